@@ -1,0 +1,21 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - errorlint
+    - misspell
+    - nilerr
+    - unconvert
+    - unparam
+    - wastedassign
+  exclusions:
+    presets:
+      - std-error-handling
+    rules:
+      # The customer requires this line of go-gitlab.
+      - linters: [staticcheck]
+        text: "github.com/xanzy/go-gitlab.* is deprecated"
+formatters:
+  enable:
+    - gofmt
