@@ -55,8 +55,12 @@ type Addr struct {
 	// OCI repository, a local path, or the tool.
 	Path string
 	// URL is what to fetch for Git and Archive, without ref, subdirectory or
-	// Login. For Other it is the masked source.
-	URL    string
+	// Login. It always has a scheme: git@HOST:PATH becomes ssh://git@HOST/PATH.
+	// For Other it is the masked source.
+	URL string
+	// Format is an Archive's (zip, tar, tar.gz, tar.bz2 or tar.xz), from its
+	// extension or from ?archive=, which URL lacks. It is empty if neither says.
+	Format string
 	Subdir string // clean and relative; empty for the top
 	Ref    string // decoded: a git ref, an OCI tag or digest, or tfr's version
 	// Login is a "user:password" or lone token written into the source. It must
