@@ -1,8 +1,18 @@
 // Package lock reads and edits .terraform.lock.hcl.
 package lock
 
-import "github.com/tfbump/tfbump/registryclient/source"
-import "github.com/tfbump/tfbump/registryclient/version"
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tfbump/tfbump/registryclient/source"
+	"github.com/tfbump/tfbump/registryclient/version"
+)
 
 // Name is the lock file's name in a root.
 const Name = ".terraform.lock.hcl"
@@ -23,5 +33,112 @@ type Entry struct {
 	Line        int // of the version
 }
 
+// Find returns a provider's entry, or nil.
+func (f *File) Find(addr source.Addr) *Entry {
+	for i := range f.Entries {
+		if f.Entries[i].Addr == addr {
+			return &f.Entries[i]
+		}
+	}
+	return nil
+}
+
 // Parse reads a lock file. The error is an hcl.Diagnostics, so it has a position.
-func Parse(path string, content []byte) (*File, error) { panic("todo") }
+func Parse(path string, content []byte) (*File, error) {
+	blocks, err := parse(path, content)
+	if err != nil {
+		return nil, err
+	}
+	f := &File{Path: path}
+	// Hosts decide over the header, as they decide which tool can use the entries.
+	for _, b := range blocks {
+		f.Entries = append(f.Entries, b.Entry)
+		if b.Addr.Host == source.OpenTofuRegistry {
+			f.Tool = source.OpenTofu
+		}
+	}
+	header, _, _ := bytes.Cut(content, []byte("\n"))
+	switch {
+	case f.Tool != "":
+	case bytes.Contains(header, []byte(`"tofu init"`)):
+		f.Tool = source.OpenTofu
+	case bytes.Contains(header, []byte(`"terraform init"`)) || bytes.Contains(content, []byte(`"`+source.TerraformRegistry+"/")):
+		f.Tool = source.Terraform
+	}
+	return f, nil
+}
+
+// block is an entry with what editing needs.
+type block struct {
+	Entry
+	hashes []string
+	span   hcl.Range
+}
+
+func parse(path string, content []byte) ([]block, error) {
+	file, diags := hclsyntax.ParseConfig(content, path, hcl.InitialPos)
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	var blocks []block
+	seen := map[source.Addr]bool{}
+	for _, syntax := range file.Body.(*hclsyntax.Body).Blocks {
+		if syntax.Type != "provider" {
+			continue
+		}
+		b, err := parseBlock(syntax)
+		if err == nil && seen[b.Addr] {
+			err = fmt.Errorf("%s is locked twice", b.Addr)
+		}
+		if err != nil {
+			return nil, hcl.Diagnostics{{
+				Severity: hcl.DiagError, Summary: "Invalid lock entry", Subject: syntax.DefRange().Ptr(),
+				Detail: err.Error() + "; delete the entry and run init",
+			}}
+		}
+		seen[b.Addr] = true
+		blocks = append(blocks, b)
+	}
+	return blocks, nil
+}
+
+func parseBlock(syntax *hclsyntax.Block) (b block, err error) {
+	b.span = syntax.Range()
+	if len(syntax.Labels) != 1 || strings.Count(syntax.Labels[0], "/") != 2 {
+		return b, fmt.Errorf("it needs one label, HOST/NAMESPACE/TYPE")
+	}
+	if b.Addr, err = source.ParseProvider(syntax.Labels[0]); err != nil {
+		return b, err
+	}
+	attrs := syntax.Body.Attributes
+	parts := 0
+	if attr := attrs["version"]; attr != nil {
+		b.Version, parts = version.Parse(literal(attr.Expr))
+		b.Line = attr.SrcRange.Start.Line
+	}
+	if parts != 3 {
+		return b, fmt.Errorf("%s needs a version of three numbers", b.Addr)
+	}
+	if attr := attrs["constraints"]; attr != nil {
+		b.Constraints = literal(attr.Expr)
+	}
+	if attr := attrs["hashes"]; attr != nil {
+		items, _ := hcl.ExprList(attr.Expr)
+		for _, item := range items {
+			hash := literal(item)
+			b.hashes = append(b.hashes, hash)
+			if strings.HasPrefix(hash, "h1:") {
+				b.H1++
+			}
+		}
+	}
+	return b, nil
+}
+
+func literal(expr hcl.Expression) string {
+	value, diags := expr.Value(nil)
+	if diags.HasErrors() || value.IsNull() || value.Type() != cty.String {
+		return ""
+	}
+	return value.AsString()
+}
