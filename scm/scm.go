@@ -60,10 +60,13 @@ type Forge interface {
 	Open(ctx context.Context, repo *Repo, proposal Proposal) (pull Pull, warnings []string, err error)
 	// Edit changes a pull request's text and state; closing and the new text
 	// are one request. A draft stays a draft unless the edit says otherwise.
+	// The error matches git.ErrStale, and nothing is written, if the pull request
+	// is no longer open, or is to be closed and its head is no longer pull.Head.
 	Edit(ctx context.Context, repo *Repo, pull Pull, edit Edit) error
 	// Checks sums up the checks on a pull request's head.
 	Checks(ctx context.Context, repo *Repo, pull Pull) (Checks, error)
-	// Merge merges now, and only if the head is still pull.Head.
+	// Merge merges now, and only if the head is still pull.Head. Any refusal for
+	// the state that it is in matches ErrNotMergeable.
 	Merge(ctx context.Context, repo *Repo, pull Pull) error
 	// Dashboard creates or updates our one open issue with this title, and
 	// writes nothing if it already has this body or a person has closed it.
@@ -94,6 +97,7 @@ type Repo struct {
 	WebURL        string
 	CloneURL      string
 	Public        bool
+	Fork          bool
 	Size          int64 // bytes, roughly; 0 if unknown
 	DefaultBranch string
 	Heads         map[string]string // commit by base branch, the default included
