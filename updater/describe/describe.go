@@ -6,7 +6,6 @@ import (
 
 	"github.com/tfbump/tfbump/registryclient"
 	"github.com/tfbump/tfbump/scm/cache"
-	"github.com/tfbump/tfbump/updater/config"
 	"github.com/tfbump/tfbump/updater/plan"
 )
 
@@ -16,9 +15,6 @@ type Describer struct{}
 
 // New returns a Describer.
 func New(client *registryclient.Client, store *cache.Store) *Describer { return &Describer{} }
-
-// Title names an update. It needs no look-up.
-func Title(u *plan.Update, policy *config.Policy) string { panic("todo") }
 
 // Review is the verdict of holding the new interface against the callers.
 type Review struct {
@@ -30,7 +26,13 @@ type Review struct {
 }
 
 // Review compares interfaces. It reads no changelog.
-func (d *Describer) Review(ctx context.Context, u *plan.Update) *Review { panic("todo") }
+func (d *Describer) Review(ctx context.Context, u *plan.Update) *Review {
+	r := &Review{Draft: len(u.Unchecked) > 0}
+	for _, m := range u.Moves {
+		r.Breaking = r.Breaking || m.Breaking
+	}
+	return r
+}
 
 // Audience is where a description is shown.
 type Audience struct {
@@ -48,5 +50,10 @@ type Description struct {
 
 // Describe never fails: what cannot be read is said in the text.
 func (d *Describer) Describe(ctx context.Context, u *plan.Update, review *Review, to Audience) Description {
-	panic("todo")
+	var p page
+	p.table(u)
+	for _, note := range u.Notes {
+		p.say(rankNote, sentence(note))
+	}
+	return Description{Body: p.fit(to.Limit), Breaking: review.Breaking}
 }
