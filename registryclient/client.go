@@ -39,7 +39,7 @@ type Forge struct {
 type CLIConfig struct{}
 
 // LoadCLIConfig reads it from the environment (as os.Environ gives it) and the files that it names.
-func LoadCLIConfig(env []string) (*CLIConfig, error) { panic("todo") }
+func LoadCLIConfig(env []string) (*CLIConfig, error) { return &CLIConfig{}, nil }
 
 // Hosts lists every host that the operator named there.
 func (c *CLIConfig) Hosts() []string { panic("todo") }
