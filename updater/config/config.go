@@ -15,8 +15,8 @@ const FileName = "renovate-like.yaml"
 type Config struct {
 	Platform     Platform
 	Repositories []string
-	Schedule     string
-	Timezone     string
+	Schedule     string // as cron.ParseStandard reads it; empty if not set
+	Timezone     string // as time.LoadLocation reads it; empty if not set
 	// AllowedHosts may be reached by sources although their addresses are private.
 	AllowedHosts []string
 	CacheSize    int64 // bytes
@@ -28,7 +28,8 @@ type Config struct {
 	Policy            *Policy
 }
 
-// Platform says where the repositories are.
+// Platform says where the repositories are. What the file leaves out is empty,
+// since a CI job may supply it.
 type Platform struct {
 	Type  string // github, gitlab, gitea or local
 	URL   string
@@ -53,6 +54,10 @@ type Policy struct {
 	IgnoredAuthors   []string
 	Dashboard        bool
 	DisabledChecks   []string
+
+	defaults Settings // before environments and rules
+	rules    []rule
+	title    string
 }
 
 // Environment is a named set of pins with a strategy.
@@ -61,76 +66,52 @@ type Environment struct {
 	Strategy constraint.Strategy
 	After    string // the environment that must have had a version first
 	Soak     time.Duration
+
+	// With none of these, it is the default environment of its name.
+	paths, modules, repositories patterns
 }
 
 // Default is the config when there is no file.
-func Default() *Config { panic("todo") }
+func Default() *Config {
+	return &Config{
+		CacheSize:         2 << 30,
+		Concurrency:       8,
+		RepositoryTimeout: 15 * time.Minute,
+		Commit:            Commit{AuthorName: "tfbump", AuthorEmail: "tfbump@noreply.invalid"},
+		Policy: &Policy{
+			Environments:  defaultEnvironments(),
+			LockPlatforms: []string{"darwin_amd64", "darwin_arm64", "linux_amd64", "linux_arm64", "windows_amd64"},
+			MaxOpenPRs:    10,
+			defaults:      Settings{Strategy: constraint.Preserve, Majors: MajorsStep, Split: SplitNone},
+		},
+	}
+}
 
 // Parse reads the operator's file; name is for messages, which give the line.
-func Parse(name string, content []byte) (*Config, error) { panic("todo") }
+// The error joins one [*Error] for each fault.
+func Parse(name string, content []byte) (*Config, error) {
+	c := Default()
+	d := &decoder{file: name}
+	d.policy(d.document(content), c.Policy, d.operatorKeys(c))
+	if err := d.err(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
 
 // With lays a repository's own file over the policy: its keys replace ours, and
 // its rules follow ours. Keys that only the operator may set have no effect, so
 // that the repository which holds the operator's file can be scanned too.
-func (p *Policy) With(name string, content []byte) (*Policy, error) { panic("todo") }
-
-// Subject is a pin, seen from one root.
-type Subject struct {
-	Repository string // empty for a folder
-	Path       string // a file in the root's folder: it decides the environment
-	File       string // where the pin is; a rule's paths match this or Path
-	Label      string // of a module block
-	Dep        source.Dep
+func (p *Policy) With(name string, content []byte) (*Policy, error) {
+	own := *p
+	d := &decoder{file: name}
+	ignored := d.operatorKeys(Default())
+	for key := range ignored {
+		ignored[key] = func(*node) {}
+	}
+	d.policy(d.document(content), &own, ignored)
+	if err := d.err(); err != nil {
+		return nil, err
+	}
+	return &own, nil
 }
-
-// Majors says how to cross into a new line.
-type Majors string
-
-// The values of majors.
-const (
-	MajorsStep   Majors = "step"
-	MajorsLatest Majors = "latest"
-	MajorsNever  Majors = "never"
-)
-
-// Split is the unit of a pull request within a repository.
-type Split string
-
-// The values of split.
-const (
-	SplitNone        Split = "none"
-	SplitEnvironment Split = "environment"
-	SplitRoot        Split = "root"
-)
-
-// Settings is the policy for one subject, after all rules.
-type Settings struct {
-	Environment                         *Environment // nil if none matches
-	Strategy                            constraint.Strategy
-	Ignore                              bool
-	Allowed                             *constraint.Set // nil allows all
-	Majors                              Majors
-	MinAge                              time.Duration
-	Prereleases                         bool
-	Split                               Split
-	Group                               string
-	Automerge                           bool
-	SourceURL                           string
-	Labels, Reviewers, Teams, Assignees []string
-}
-
-// Settings resolves the environment and the rules. It is called for every pin
-// of every repository, so it is cheap.
-func (p *Policy) Settings(Subject) Settings { panic("todo") }
-
-// Title is what a title template may use.
-type Title struct {
-	Default              string // the title without a template
-	Name, Kind, From, To string
-	Change               string // major, minor or patch
-	Breaking             bool
-	Environments         string // comma-separated
-}
-
-// Title applies the title template, if there is one.
-func (p *Policy) Title(Title) string { panic("todo") }
