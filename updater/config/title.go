@@ -61,5 +61,5 @@ func parseTitle(template string) (string, error) {
 			return "", fmt.Errorf("%s is not a placeholder; use %s", name, list(known))
 		}
 	}
-	return template, nil
+	return strings.Join(strings.Fields(template), " "), nil
 }

@@ -246,7 +246,7 @@ func parseFileGlob(text string) (string, error) {
 // CheckRepository says what is wrong with an entry of repositories, if anything.
 func CheckRepository(text string) error {
 	if strings.ContainsAny(text, ":@ ") {
-		return fmt.Errorf("%q is not a repository's name; write OWNER/REPO or OWNER/*, and the forge's address under platform.url", transport.Mask(text))
+		return errors.New("a URL or text with spaces is not a repository's name; write OWNER/REPO or OWNER/*, and the forge's address under platform.url")
 	}
 	return checkGlob(strings.TrimPrefix(text, "!"))
 }

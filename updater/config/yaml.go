@@ -91,7 +91,8 @@ func (d *decoder) document(content []byte) *node {
 }
 
 // withinLimits looks before the parser does, whose cost grows with the square
-// of the depth. It also catches what YAML would take for a tag.
+// of the depth. It also catches what YAML would read without complaint, but
+// not as meant: !x is a tag to it, and >5 an empty block of text.
 func (r *reader) withinLimits(tokens token.Tokens) bool {
 	var indents []int
 	flow, values := 0, 0
@@ -113,9 +114,11 @@ func (r *reader) withinLimits(tokens token.Tokens) bool {
 				outer, _ := slices.BinarySearch(indents, column)
 				indents = append(indents[:outer], column)
 			}
-		case token.TagType:
-			r.syntax(t.Position.Line, "YAML tags are not supported")
-			return false
+		case token.TagType, token.FoldedType:
+			if t.Type == token.TagType || strings.ContainsAny(t.Value, "0123456789") {
+				r.syntax(t.Position.Line, "YAML tags are not supported")
+				return false
+			}
 		}
 		if flow+len(indents) > maxDepth {
 			r.failAt(t.Position.Line, "values are nested more than %d deep", maxDepth)
