@@ -48,14 +48,3 @@ type QuotaError struct {
 func (e *QuotaError) Error() string {
 	return fmt.Sprintf("the rate limit of %s is spent; run again after %s", e.Host, e.Until.UTC().Format(time.RFC3339))
 }
-
-// Guard keeps scanned repositories from steering requests at loopback,
-// link-local or private addresses. A nil Guard allows everything.
-type Guard struct{}
-
-// NewGuard allows the hosts (name or name:port) that the operator named.
-func NewGuard(allowed ...string) *Guard { return &Guard{} }
-
-// Mask hides credentials in any text that may hold URLs: user information and
-// secret query values such as token= and sshkey=.
-func Mask(text string) string { return text }

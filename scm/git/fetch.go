@@ -1,0 +1,149 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tfbump/tfbump/scm/transport"
+)
+
+// Filter says how much of a commit comes with it; the rest comes on demand.
+type Filter int
+
+// The filters, from most to least.
+const (
+	Whole   Filter = iota // fewest requests, for small repositories
+	NoBlobs               // trees only
+	NoTrees               // the commit only, for a file or two of a huge repository
+)
+
+func (f Filter) flag() string {
+	return "--filter=" + [...]string{Whole: "blob:limit=1m", NoBlobs: "blob:none", NoTrees: "tree:0"}[f]
+}
+
+// Fetch makes commits (full IDs) available to the given depth, in one round,
+// and does nothing for those that are already there.
+func (r *Repo) Fetch(ctx context.Context, filter Filter, depth int, commits ...string) error {
+	if err := checkIDs(commits...); err != nil {
+		return err
+	}
+	depth = max(depth, 1)
+	wanted := slices.DeleteFunc(slices.Clone(commits), func(id string) bool { return r.fetched(id, filter, depth) })
+	if err := r.download(ctx, filter, depth, wanted); err != nil {
+		return err
+	}
+	// A note is only a hint, since reading fetches whatever turns out to be missing.
+	_ = os.MkdirAll(r.path("fetched"), 0o700)
+	for _, id := range wanted {
+		_ = os.WriteFile(r.note(id, filter), []byte(strconv.Itoa(depth)), 0o600)
+	}
+	return nil
+}
+
+func (r *Repo) note(commit string, filter Filter) string {
+	return r.path("fetched", fmt.Sprint(commit, "-", int(filter)))
+}
+
+func (r *Repo) fetched(commit string, filter Filter, depth int) bool {
+	for f := Whole; f <= filter; f++ {
+		data, _ := os.ReadFile(r.note(commit, f))
+		if had, _ := strconv.Atoi(string(data)); had >= depth {
+			return true
+		}
+	}
+	return false
+}
+
+// flight is a download that several callers want.
+type flight struct {
+	done chan struct{}
+	ok   bool
+}
+
+// download fetches objects of any type by ID. Depth is 0 for trees and blobs.
+func (r *Repo) download(ctx context.Context, filter Filter, depth int, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	key, mine := fmt.Sprint(filter, depth, ids), &flight{done: make(chan struct{})}
+	if other, busy := r.fetching.LoadOrStore(key, mine); busy {
+		select {
+		case <-other.(*flight).done:
+			if other.(*flight).ok {
+				return nil
+			}
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	} else {
+		defer close(mine.done)
+		defer r.fetching.Delete(key)
+	}
+	err := r.negotiate(ctx, filter, depth, ids)
+	mine.ok = err == nil
+	return err
+}
+
+var (
+	filterRefused = regexp.MustCompile(`filter.* (not supported|not allowed|exceeds)`)
+	wantRefused   = regexp.MustCompile(`unadvertised object`)
+	damage        = regexp.MustCompile(`(?i)corrupt|packfile|inflate|index file|\.idx|\.pack|collision|unable to read|cannot read existing`)
+)
+
+// negotiate asks for as little as the server lets us.
+func (r *Repo) negotiate(ctx context.Context, filter Filter, depth int, ids []string) error {
+	err := r.fetch(ctx, filter.flag(), depth, ids)
+	if says(err, damage) {
+		r.discard()
+		err = r.fetch(ctx, filter.flag(), depth, ids)
+	}
+	if says(err, filterRefused) {
+		err = r.fetch(ctx, "--no-filter", depth, ids)
+	}
+	if !says(err, wantRefused) {
+		return err
+	}
+	// This server gives out only its refs, so take them with all that they reach.
+	refs, err := r.client.list(ctx, r.remote, "--heads", "--tags", remoteName)
+	if err != nil {
+		return err
+	}
+	maps.Copy(refs.Tags, refs.TagObjects)
+	tips := slices.AppendSeq(slices.Collect(maps.Values(refs.Branches)), maps.Values(refs.Tags))
+	if len(tips) == 0 {
+		return fmt.Errorf("%w: the repository is empty", transport.ErrDenied)
+	}
+	return r.fetch(ctx, "--no-filter", math.MaxInt32, tips)
+}
+
+func (r *Repo) fetch(ctx context.Context, filterFlag string, depth int, ids []string) error {
+	args := []string{"fetch", "--progress", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules", "--stdin", filterFlag}
+	if depth > 0 {
+		args = append(args, "--depth="+strconv.Itoa(depth))
+	}
+	_, err := r.client.read(ctx, r.remote, func(env environment) (string, error) {
+		env, remove, err := r.scratch(env, ids[0], nil)
+		if err != nil {
+			return "", err
+		}
+		defer remove()
+		env.config("remote."+remoteName+".promisor", "true")
+		env.config("remote."+remoteName+".partialCloneFilter", "blob:none")
+		env.config("fetch.negotiationAlgorithm", "noop")
+		env.config("fetch.unpackLimit", "1")
+		env.config("fetch.fsckObjects", "false")
+		env.config("fetch.writeCommitGraph", "false")
+		env.config("pack.writeReverseIndex", "false")
+		env.config("core.fsync", "none")
+		return r.client.run(ctx, env, strings.Join(ids, "\n")+"\n", append(args, remoteName)...)
+	})
+	return err
+}

@@ -1,0 +1,63 @@
+package git
+
+import (
+	"context"
+	"strings"
+)
+
+// Refs is what a remote advertises. Values are commits: tags are peeled.
+type Refs struct {
+	Head     string // the default branch's name
+	Branches map[string]string
+	Tags     map[string]string
+	// TagObjects has the tag object's own ID for each annotated tag.
+	TagObjects map[string]string
+}
+
+// Refs lists a remote with one ls-remote. A refusal matches transport.ErrDenied.
+func (c *Client) Refs(ctx context.Context, remote Remote) (*Refs, error) {
+	// Git cannot ask for HEAD along with a part of the refs.
+	return c.list(ctx, fixed(remote), "--symref", remoteName, "HEAD", "refs/heads/*", "refs/tags/*")
+}
+
+// Branches is like Refs, but has the server send only branches, which spares it
+// every tag and pull request. Head is left empty.
+func (c *Client) Branches(ctx context.Context, remote Remote) (*Refs, error) {
+	return c.list(ctx, fixed(remote), "--heads", remoteName)
+}
+
+// BranchesAndTags is like Refs, but has the server leave out other refs, such as
+// the thousands that a popular repository's pull requests have. Head is left empty.
+func (c *Client) BranchesAndTags(ctx context.Context, remote Remote) (*Refs, error) {
+	return c.list(ctx, fixed(remote), "--heads", "--tags", remoteName)
+}
+
+func fixed(remote Remote) func(context.Context) (Remote, error) {
+	return func(context.Context) (Remote, error) { return remote, nil }
+}
+
+func (c *Client) list(ctx context.Context, remote func(context.Context) (Remote, error), args ...string) (*Refs, error) {
+	out, err := c.read(ctx, remote, func(env environment) (string, error) {
+		return c.run(ctx, env, "", append([]string{"ls-remote"}, args...)...)
+	})
+	if err != nil {
+		return nil, err
+	}
+	refs := &Refs{Branches: map[string]string{}, Tags: map[string]string{}, TagObjects: map[string]string{}}
+	for line := range strings.SplitSeq(out, "\n") {
+		id, name, _ := strings.Cut(line, "\t")
+		if target, ok := strings.CutPrefix(id, "ref: refs/heads/"); ok && name == "HEAD" {
+			refs.Head = target
+		} else if !isID(id) {
+			continue
+		} else if branch, ok := strings.CutPrefix(name, "refs/heads/"); ok {
+			refs.Branches[branch] = id
+		} else if tag, ok := strings.CutPrefix(name, "refs/tags/"); ok {
+			if tag, ok = strings.CutSuffix(tag, "^{}"); ok {
+				refs.TagObjects[tag] = refs.Tags[tag]
+			}
+			refs.Tags[tag] = id
+		}
+	}
+	return refs, nil
+}

@@ -1,0 +1,282 @@
+package git
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/tfbump/tfbump/scm/transport"
+)
+
+// remoteName stands for the remote in arguments; its URL is in the environment.
+const remoteName = "tfbump"
+
+var (
+	scpLike   = regexp.MustCompile(`^(?:([^@/:]+)@)?([^@/:\[]+|\[[^\]/]+\]):([^:].*)$`)
+	plainHost = regexp.MustCompile(`^(\w[\w.-]*|[0-9a-fA-F:.]+)$`)
+	plainUser = regexp.MustCompile(`^(\w[\w.+@-]*)?$`)
+)
+
+// parseURL reads the forms of address that git does, and refuses any that could
+// name a command or that git, curl or ssh might read differently.
+func parseURL(raw string) (*url.URL, error) {
+	if strings.HasPrefix(raw, "-") || strings.ContainsFunc(raw, unicode.IsControl) {
+		return nil, refuse(raw, "is not a git address")
+	}
+	var u *url.URL
+	if filepath.IsAbs(raw) {
+		return &url.URL{Scheme: "file", Path: raw}, nil
+	} else if strings.Contains(raw, "://") {
+		u, _ = url.Parse(raw)
+	} else if m := scpLike.FindStringSubmatch(raw); m != nil {
+		u = &url.URL{Scheme: "ssh", User: url.User(m[1]), Host: m[2], Path: m[3]}
+	}
+	switch {
+	case u == nil || u.Opaque != "":
+		return nil, refuse(raw, "is not a git address")
+	case u.Scheme == "file":
+		return u, nil
+	case transport.Port(&url.URL{Scheme: u.Scheme}) == "":
+		return nil, refuse(raw, "uses a protocol other than https, http, ssh or git")
+	case !plainHost.MatchString(u.Hostname()), strings.HasPrefix(u.Path, "-"):
+		return nil, refuse(raw, "is not a git address")
+	case !isHTTP(u) && (!plainUser.MatchString(u.User.Username()) || strings.ContainsAny(u.Path, "[]") || strings.ContainsAny(raw, "?#")):
+		// Git takes "@[host]" anywhere in such an address for its host.
+		return nil, refuse(raw, "is not a git address")
+	}
+	return u, nil
+}
+
+func refuse(url, why string) error {
+	return fmt.Errorf("%w: %q %s", transport.ErrDenied, transport.Mask(url), why)
+}
+
+func isHTTP(u *url.URL) bool { return u.Scheme == "https" || u.Scheme == "http" }
+
+// withoutLogin returns an address fit for arguments and cache keys.
+func withoutLogin(raw string, u *url.URL) string {
+	if _, hasPassword := u.User.Password(); u.User == nil || !isHTTP(u) && !hasPassword {
+		return raw
+	}
+	bare := *u
+	bare.User = nil
+	if !isHTTP(u) {
+		bare.User = url.User(u.User.Username())
+	}
+	return bare.String()
+}
+
+// route is a checked way to a remote.
+type route struct {
+	url    *url.URL // where it really leads
+	env    environment
+	secret string
+}
+
+// route applies the rules for credentials and untrusted addresses.
+func (c *Client) route(ctx context.Context, remote Remote) (*route, error) {
+	written, err := parseURL(remote.URL)
+	if err != nil {
+		return nil, err
+	}
+	address, base := c.settings().rewrite(withoutLogin(remote.URL, written))
+	if written.User != nil && base == "" {
+		address, base = c.settings().rewrite(remote.URL)
+	}
+	u, err := parseURL(address)
+	if err != nil {
+		return nil, err
+	}
+	if remote.Anonymous && u.Scheme == "ssh" {
+		if address, base, u = remote.URL, "", written; u.Scheme == "ssh" {
+			return nil, refuse(address, "cannot be read without a key")
+		}
+	}
+	// A rewrite vouches for a place only if it spells the place out.
+	named := remote.Trusted
+	if to, err := parseURL(base + "x"); err == nil && base != "" && !strings.Contains(u.Path, "..") {
+		whole, _ := parseURL(base)
+		named = named || transport.SameOrigin(to, u) || whole != nil && transport.SameOrigin(whole, u)
+	}
+	if u.Scheme == "file" && !named && !c.opts.LocalSources {
+		return nil, refuse(remote.URL, "is a local path, which a scanned repository may not name")
+	}
+
+	r := &route{url: u, env: maps.Clone(c.env)}
+	if u.Scheme != "file" && !named {
+		if err := c.guard(ctx, r); err != nil {
+			return nil, err
+		}
+	}
+	address = withoutLogin(address, u)
+	r.env["GIT_ALLOW_PROTOCOL"] = u.Scheme
+	// The rewriting is done. A rule that maps the whole address to itself is the
+	// longest match, so git does not do it again.
+	r.env.config("url."+address+".insteadOf", address)
+	r.env.config("remote."+remoteName+".url", address)
+	r.env.config("remote."+remoteName+".pushurl", address)
+	r.env.config("protocol.version", "2")
+	r.env.config("core.hooksPath", os.DevNull)
+	if u.Scheme == "file" {
+		// Our filters then work on a local repository, whatever its own settings.
+		r.env.config("remote."+remoteName+".uploadpack", "git -c uploadpack.allowFilter=true upload-pack")
+	}
+	if isHTTP(u) {
+		secure := u.Scheme == "https" || named
+		login := u.User
+		if login == nil && transport.SameOrigin(written, u) {
+			if login = written.User; remote.Password != "" && secure {
+				login = url.UserPassword(remote.User, remote.Password)
+			}
+		} else if _, full := login.Password(); !full && remote.Password != "" && secure && transport.SameOrigin(written, u) {
+			login = url.UserPassword(remote.User, remote.Password)
+		}
+		if remote.Anonymous {
+			login = nil
+		}
+		r.overHTTP(address, login, remote.Anonymous || !secure && !c.opts.LocalSources)
+	}
+	return r, nil
+}
+
+func (c *Client) guard(ctx context.Context, r *route) error {
+	host, port := r.url.Hostname(), transport.Port(r.url)
+	addrs, err := c.opts.Guard.Resolve(ctx, host, port)
+	if err != nil {
+		// A proxy may know a name that we cannot look up, and so may ~/.ssh/config.
+		if !errors.Is(err, transport.ErrDenied) && (r.url.Scheme == "ssh" || isHTTP(r.url) && c.settings().proxy) {
+			return nil
+		}
+		return err
+	}
+	if len(addrs) > 0 && !strings.Contains(host, ":") {
+		pinned := make([]string, len(addrs))
+		for i, addr := range addrs {
+			if pinned[i] = addr.Unmap().String(); addr.Unmap().Is6() {
+				pinned[i] = "[" + pinned[i] + "]"
+			}
+		}
+		r.env.config("http.curloptResolve", host+":"+port+":"+strings.Join(pinned, ","))
+	}
+	return nil
+}
+
+// overHTTP sends the login with the first request, which saves the round trip
+// that a credential helper needs.
+func (r *route) overHTTP(address string, login *url.Userinfo, anonymous bool) {
+	scope := "http." + address + "."
+	// Git would carry our header to a redirect's target, and the guard would not
+	// see that target. So we follow redirects ourselves, reading them from the trace.
+	r.env.config(scope+"followRedirects", "false")
+	r.env["GIT_TRACE_CURL"], r.env["GIT_TRACE_CURL_NO_DATA"] = "2", "1"
+	if anonymous {
+		r.env.hideHome()
+		r.env.config(scope+"extraHeader", "")
+		r.env.config(scope+"cookieFile", "")
+	}
+	password, hasPassword := login.Password()
+	if anonymous || hasPassword {
+		r.env.config("credential.helper", "")
+		r.env["GIT_ASKPASS"] = ""
+	}
+	if login == nil {
+		return
+	}
+	if !hasPassword {
+		// A lone name is either a token or the account to ask a helper about.
+		r.env.config("credential.username", login.Username())
+		if !looksLikeToken.MatchString(login.Username()) {
+			return
+		}
+	}
+	r.secret = password
+	r.env.config(scope+"extraHeader", "Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte(login.Username()+":"+password)))
+}
+
+var looksLikeToken = regexp.MustCompile(`^[\w-]{32,}$`)
+
+const (
+	maxAttempts  = 3
+	maxRedirects = 3
+)
+
+// read runs a git command that only reads from the remote, and repeats it after
+// a failure that may pass.
+func (c *Client) read(ctx context.Context, remote func(context.Context) (Remote, error), command func(environment) (string, error)) (string, error) {
+	for attempt := 0; ; attempt++ {
+		out, err := c.contact(ctx, remote, command)
+		if err == nil || !c.pause(ctx, err, attempt) {
+			return out, err
+		}
+	}
+}
+
+// pause reports whether another attempt is worthwhile, and waits for it.
+func (c *Client) pause(ctx context.Context, err error, attempt int) bool {
+	var f *failure
+	if attempt+1 >= maxAttempts || !errors.As(err, &f) || !f.passing() {
+		return false
+	}
+	return c.opts.Sleep(ctx, max(f.retryAfter, transport.Backoff(attempt))) == nil
+}
+
+// contact runs a git command against the remote, or against where it has moved.
+func (c *Client) contact(ctx context.Context, ask func(context.Context) (Remote, error), command func(environment) (string, error)) (string, error) {
+	remote, err := ask(ctx)
+	if err != nil {
+		return "", err
+	}
+	select {
+	case c.slots <- struct{}{}:
+		defer func() { <-c.slots }()
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+	name := transport.Mask(remote.URL)
+	for range maxRedirects + 1 {
+		r, err := c.route(ctx, remote)
+		if err != nil {
+			return "", err
+		}
+		out, err := command(r.env)
+		var f *failure
+		if !errors.As(err, &f) {
+			return out, err
+		}
+		if f.status/100 != 3 || f.location == "" {
+			return out, f.explain(name, r)
+		}
+		if remote, err = redirect(remote, r.url, f.location); err != nil {
+			return "", err
+		}
+	}
+	return "", refuse(name, "redirects too often")
+}
+
+// redirect returns the remote that a Location header points at. Only the same
+// origin inherits credentials and trust.
+func redirect(remote Remote, from *url.URL, location string) (Remote, error) {
+	to, err := from.JoinPath("info/refs").Parse(location)
+	if err != nil || to.Scheme != "https" && to.Scheme != from.Scheme {
+		return remote, refuse(remote.URL, "redirects to an address that is not https")
+	}
+	path, ok := strings.CutSuffix(to.Path, "/info/refs")
+	if !ok {
+		return remote, refuse(remote.URL, "redirects to a page that is no git repository, perhaps to sign in")
+	}
+	to = &url.URL{Scheme: to.Scheme, Host: to.Host, Path: path}
+	if !transport.SameOrigin(from, to) {
+		return Remote{URL: to.String(), Anonymous: remote.Anonymous}, nil
+	}
+	to.User = from.User
+	remote.URL = to.String()
+	return remote, nil
+}
