@@ -58,7 +58,7 @@ func (s *state) openFrom(branch string) *Record {
 func (*forge) Open(ctx context.Context, repo *scm.Repo, p scm.Proposal) (pull scm.Pull, _ []string, err error) {
 	err = change(ctx, repo, func(s *state) error {
 		if r := s.openFrom(p.Branch); r != nil {
-			pull = r.pull()
+			pull = r.Pull()
 			return nil
 		}
 		r := &Record{
@@ -72,7 +72,7 @@ func (*forge) Open(ctx context.Context, repo *scm.Repo, p scm.Proposal) (pull sc
 			r.Number = s.records[len(s.records)-1].Number + 1
 		}
 		r.Path = filepath.Join(repo.ID, folder, fmt.Sprintf("%d-%s.md", r.Number, path.Base(p.Branch)))
-		pull = r.pull()
+		pull = r.Pull()
 		return r.Save()
 	})
 	return pull, nil, err
@@ -85,7 +85,7 @@ func (*forge) Edit(ctx context.Context, repo *scm.Repo, pull scm.Pull, edit scm.
 			return fmt.Errorf("%s is gone: %w", pull.URL, git.ErrStale)
 		}
 		r := s.records[i]
-		if err := (scm.Standing{Pull: r.pull(), Open: r.State == Open}).Admits(pull, edit); err != nil {
+		if err := (scm.Standing{Pull: r.Pull(), Open: r.State == Open}).Admits(pull, edit); err != nil {
 			return err
 		}
 		r.Title, r.Body = edit.Title, edit.Body

@@ -41,7 +41,8 @@ type Record struct {
 	Body      string   `yaml:"-"`
 }
 
-func (r *Record) pull() scm.Pull {
+// Pull returns the pull request, whose URL is the path of the file.
+func (r *Record) Pull() scm.Pull {
 	return scm.Pull{Number: r.Number, URL: r.Path, Branch: r.Branch, Base: r.Base, Head: r.Head, Title: r.Title, Body: r.Body, Draft: r.Draft}
 }
 

@@ -90,7 +90,7 @@ func (s *state) follow(ctx context.Context, r *Record) error {
 func (s *state) inState(state string) (pulls []scm.Pull) {
 	for _, r := range slices.Backward(s.records) {
 		if r.State == state {
-			pulls = append(pulls, r.pull())
+			pulls = append(pulls, r.Pull())
 		}
 	}
 	return pulls
