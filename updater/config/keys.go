@@ -35,7 +35,7 @@ func (d *decoder) platformKeys(p *Platform) keys {
 func (d *decoder) platform(n *node, p *Platform) {
 	d.mapping(n, d.platformKeys(p))
 	if p.URL != "" && p.Type != "local" {
-		one(d, &p.URL, parseURL)(n.child("url"))
+		one(d, &p.URL, ParseURL)(n.child("url"))
 	}
 	if p.AppID != 0 && p.Type != "" && p.Type != "github" {
 		d.fail(n.child("app_id"), "only github has Apps; remove it, and set TFBUMP_TOKEN")
@@ -125,7 +125,7 @@ func (d *decoder) ruleKeys(r *rule, environments []Environment) keys {
 		"allowed":    setting(d, r.add, parseAllowed, func(s *Settings, v *constraint.Set) { s.Allowed = v }),
 		"group":      setting(d, r.add, parseGroup, func(s *Settings, v string) { s.Group = v }),
 		"automerge":  setting(d, r.add, parseBool, func(s *Settings, v bool) { s.Automerge = v }),
-		"source_url": setting(d, r.add, parseURL, func(s *Settings, v string) { s.SourceURL = v }),
+		"source_url": setting(d, r.add, ParseURL, func(s *Settings, v string) { s.SourceURL = v }),
 	}
 }
 

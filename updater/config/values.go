@@ -199,8 +199,8 @@ func parseTimezone(text string) (string, error) {
 	return text, nil
 }
 
-// The text may hold a secret, so no message shows it.
-func parseURL(text string) (string, error) {
+// ParseURL checks a web address. It may hold a secret, so no message shows it.
+func ParseURL(text string) (string, error) {
 	u, err := url.Parse(text)
 	switch {
 	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfbump/tfbump/cmd/internal/output"
+	"github.com/tfbump/tfbump/updater/config"
+)
+
+func (a *app) validateCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "validate [FILE]",
+		Short: "Check a config file",
+		Long: `Check a config file, offline, and give the line and the remedy of each fault.
+With --config as well, FILE is checked as a repository's own file, laid over that one.`,
+		Args: arguments(0, 1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			name := a.configName()
+			if len(args) > 0 {
+				name = args[0]
+			} else if f, err := a.locate(nil); err == nil && a.configFile == "" && !exists(a.Path(name)) {
+				name = a.shortest(filepath.Join(f.top, config.FileName))
+			}
+			var err error
+			if len(args) > 0 && a.configFile != "" {
+				_, err = a.layeredConfig(name)
+			} else {
+				_, err = a.parseConfig(name)
+			}
+			if err != nil {
+				return err
+			}
+			page := output.NewPage(a.stdout, output.Table)
+			page.Paragraph(output.Green, fmt.Sprintf("%s is valid.", name))
+			return page.Flush()
+		},
+	}
+}
