@@ -4,13 +4,19 @@
 package registryclient
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io/fs"
 	"net/http"
+	"reflect"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tfbump/tfbump/registryclient/source"
-	"github.com/tfbump/tfbump/registryclient/version"
 	"github.com/tfbump/tfbump/scm/cache"
 	"github.com/tfbump/tfbump/scm/git"
 )
@@ -35,91 +41,100 @@ type Forge struct {
 	Login func(ctx context.Context, repository string) (user, token string, err error)
 }
 
-// CLIConfig is what Terraform's own configuration says of credentials, hosts and mirrors.
-type CLIConfig struct{}
-
-// LoadCLIConfig reads it from the environment (as os.Environ gives it) and the files that it names.
-func LoadCLIConfig(env []string) (*CLIConfig, error) { return &CLIConfig{}, nil }
-
-// Hosts lists every host that the operator named there.
-func (c *CLIConfig) Hosts() []string { panic("todo") }
-
 // Client serves one run: it makes each look-up once, failures included, and
 // never trusts an earlier run's release list without asking the server. It is
 // safe for concurrent use. Addresses must have a host (source.Addr.On). A
 // lasting refusal matches transport.ErrDenied; any other error may pass.
-type Client struct{}
+type Client struct {
+	opts Options
+
+	tokens      cache.Memo[string, credential]
+	discoveries cache.Memo[discoveryKey, discovery]
+
+	listings         cache.Memo[source.Addr, *Listing]
+	providerListings cache.Memo[providerSource, *Listing]
+	public           cache.Memo[source.Addr, bool]
+
+	catalogs cache.Memo[catalogKey, catalog]
+	details  cache.Memo[releaseKey, detail]
+	dates    cache.Memo[releaseKey, time.Time]
+
+	refs     cache.Memo[source.Addr, *git.Refs]
+	repos    cache.Memo[gitRoute, *git.Repo]
+	routes   sync.Map // the gitRoute that listed the refs, by source.Addr
+	fetches  cache.Memo[source.Addr, *git.Repo]
+	images   sync.Map // *remote.Repository, by source.Addr
+	layers   cache.Memo[source.Addr, ociModule]
+	archives cache.Memo[string, fs.FS]
+
+	locations cache.Memo[releaseKey, location]
+	origins   cache.Memo[releaseKey, origin]
+	pages     cache.Memo[source.Addr, source.Addr]
+
+	builds    cache.Memo[buildKey, *providerBuild]
+	checksums cache.Memo[buildKey, map[string]string]
+	offers    cache.Memo[buildKey, offer]
+	zips      cache.Memo[buildKey, []string]
+	mirrored  cache.Memo[buildKey, map[string]mirrorArchive]
+	downloads *semaphore.Weighted
+
+	mu      sync.Mutex
+	closers []func() error
+}
 
 // New returns a client.
-func New(Options) *Client { return &Client{} }
-
-// Close releases the git repositories that the client opened.
-func (c *Client) Close() error { panic("todo") }
-
-// Release is one published version.
-type Release struct {
-	Version version.Version
-	// Name is the upstream's own spelling: the listed version, or the tag.
-	Name   string
-	Family string // of a tag: see version.Tag
-	Parts  int    // numbers in Name
-	Commit string // of a git tag, peeled
-	// Platforms (linux_amd64) and Protocols are a provider's, where listed.
-	Platforms, Protocols []string
-	Deprecation          string // the registry's notice, with its link
+func New(opts Options) *Client {
+	opts.CLI = cmp.Or(opts.CLI, &CLIConfig{})
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	return &Client{opts: opts, downloads: semaphore.NewWeighted(maxDownloads)}
 }
 
-// Listing is an upstream's releases. It is shared, so callers must not change it.
-type Listing struct {
-	Releases []Release         // oldest first; what is no version is left out
-	Branches map[string]string // of a git upstream, commit by name
-	Warnings []string
+// Close releases the git repositories and archives that the client opened.
+func (c *Client) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var errs []error
+	for _, release := range c.closers {
+		errs = append(errs, release())
+	}
+	c.closers = nil
+	return errors.Join(errs...)
 }
 
-// Releases lists a Registry, Git, OCI, Provider or Core address.
-func (c *Client) Releases(ctx context.Context, addr source.Addr) (*Listing, error) { panic("todo") }
-
-// Published returns a release's date, from its registry or else its tag, or
-// the zero time if neither has one.
-func (c *Client) Published(ctx context.Context, addr source.Addr, release Release) (time.Time, error) {
-	panic("todo")
+func (c *Client) onClose(release func() error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closers = append(c.closers, release)
 }
 
-// Package is a module package. It is cheap to get: Open does the download.
-type Package struct {
-	// ID is the same for the same content and differs otherwise, so that what is
-	// derived from the package can be cached for good. It is empty if the
-	// content may change.
-	ID string
-	// Open returns the files, and the folder in them that the address without
-	// its Subdir stands for ("." unless the registry points into a package).
-	// The FS may have scan's Prefetch and ObjectID methods.
-	Open func(ctx context.Context) (files fs.FS, dir string, err error)
+// releaseKey names one release of an upstream.
+type releaseKey struct {
+	addr source.Addr
+	name string
 }
 
-// Package locates a module release. With a zero release, it locates what
-// addr.Ref or an Archive address names. A Type that cannot be read is denied.
-func (c *Client) Package(ctx context.Context, addr source.Addr, release Release) (*Package, error) {
-	panic("todo")
+// String is the key in the cache, which holds no Login.
+func (k releaseKey) String() string {
+	return fmt.Sprint(k.addr.Type, " ", k.addr.Host, "/", k.addr.Path, " ", k.name)
 }
 
-// Hashes returns a provider release's lock hashes, sorted: every verified zh:
-// and the h1: of each of these platforms that is built. Nil means every platform.
-func (c *Client) Hashes(ctx context.Context, addr source.Addr, release Release, platforms []string) ([]string, error) {
-	panic("todo")
+// forGood computes a fact that cannot change: once in a run, and never again
+// while the cache keeps it. Failures and zero values are not kept.
+func forGood[K interface {
+	comparable
+	fmt.Stringer
+}, V any](ctx context.Context, c *Client, memo *cache.Memo[K, V], bucket string, key K, compute func() (V, error)) (V, error) {
+	return memo.Do(ctx, key, func() (V, error) {
+		name := fmt.Sprintf("%T %s", *new(V), key)
+		if value, ok := cache.Get[V](c.opts.Cache, bucket, name); ok {
+			return value, nil
+		}
+		value, err := compute()
+		if err == nil && !reflect.ValueOf(value).IsZero() {
+			cache.Put(c.opts.Cache, bucket, name, value)
+		}
+		return value, err
+	})
 }
-
-// SourceRepository returns the git repository in which an upstream is
-// developed, as a Git address; ok is false if none is known.
-func (c *Client) SourceRepository(ctx context.Context, addr source.Addr, release Release) (repo source.Addr, ok bool, err error) {
-	panic("todo")
-}
-
-// Repository opens a Git address with the right credentials. The client closes it.
-func (c *Client) Repository(ctx context.Context, addr source.Addr) (*git.Repo, *git.Refs, error) {
-	panic("todo")
-}
-
-// Public reports whether anyone can read the upstream, and its package, with
-// no credentials. In doubt it says no.
-func (c *Client) Public(ctx context.Context, addr source.Addr, release Release) bool { panic("todo") }

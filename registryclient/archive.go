@@ -1,0 +1,187 @@
+package registryclient
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"compress/bzip2"
+	"compress/gzip"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/ulikunitz/xz"
+)
+
+// Limits on a module's archive.
+const (
+	maxArchive  = 256 << 20
+	maxUnpacked = 1 << 30
+	maxEntries  = 100_000
+)
+
+// archive returns a package's files. Whatever its format, a package is packed
+// again as one zip of its regular files, and read from there: no name from an
+// archive ever becomes a path on disk. With keep, the zip stays in the cache.
+func (c *Client) archive(ctx context.Context, key string, keep bool, fill func(*packer) error) (fs.FS, error) {
+	return c.archives.Do(ctx, key, func() (fs.FS, error) {
+		kept := ""
+		if keep && c.opts.Cache != nil {
+			kept = c.opts.Cache.Path("packages", key)
+			if files, err := c.openPacked(kept); err == nil {
+				return files, nil
+			}
+		}
+		file, err := c.tempFile()
+		if err != nil {
+			return nil, err
+		}
+		w := &packer{zip: zip.NewWriter(file)}
+		if err = fill(w); err == nil {
+			err = errors.Join(w.zip.Close(), file.Close())
+		}
+		if err != nil {
+			_ = discard(file) // err says what matters.
+			return nil, err
+		}
+		if kept != "" && os.Rename(file.Name(), kept) == nil {
+			return c.openPacked(kept)
+		}
+		defer c.onClose(func() error { return os.Remove(file.Name()) })
+		return c.openPacked(file.Name())
+	})
+}
+
+// openPacked reads every entry once, so that a damaged zip counts as missing.
+func (c *Client) openPacked(name string) (fs.FS, error) {
+	r, err := zip.OpenReader(name)
+	if err != nil {
+		return nil, err
+	}
+	if err := eachFile(&r.Reader, func(_ string, content io.Reader) error {
+		_, err := io.Copy(io.Discard, content)
+		return err
+	}); err != nil {
+		r.Close()
+		return nil, err
+	}
+	// Of entries with one name, the last is what unpacking would leave.
+	slices.Reverse(r.File)
+	slices.SortStableFunc(r.File, func(a, b *zip.File) int { return strings.Compare(a.Name, b.Name) })
+	r.File = slices.CompactFunc(r.File, func(a, b *zip.File) bool { return a.Name == b.Name })
+	c.onClose(r.Close)
+	return &r.Reader, nil
+}
+
+func eachFile(r *zip.Reader, visit func(name string, content io.Reader) error) error {
+	for _, f := range r.File {
+		if !f.Mode().IsRegular() {
+			continue
+		}
+		content, err := f.Open()
+		if err != nil {
+			return err
+		}
+		err = visit(f.Name, content)
+		content.Close()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// packer collects an archive's files within the limits.
+type packer struct {
+	zip     *zip.Writer
+	entries int
+	size    int64
+}
+
+func (p *packer) add(name string, content io.Reader) error {
+	clean, err := entryPath(name)
+	if err != nil {
+		return err
+	}
+	if p.entries++; p.entries > maxEntries {
+		return denied("the archive has more files than the limit of %d", maxEntries)
+	}
+	w, err := p.zip.CreateHeader(&zip.FileHeader{Name: clean})
+	if err != nil {
+		return err
+	}
+	n, err := io.Copy(w, io.LimitReader(content, maxUnpacked-p.size+1))
+	if p.size += n; p.size > maxUnpacked {
+		return errUnpacked()
+	}
+	return err
+}
+
+func errUnpacked() error {
+	return denied("the archive unpacks to more than the limit of %d MiB", maxUnpacked>>20)
+}
+
+// entryPath is where unpacking would put an entry.
+func entryPath(name string) (string, error) {
+	clean := path.Clean(strings.TrimLeft(strings.ReplaceAll(name, `\`, "/"), "/"))
+	if clean == "." || clean == ".." || strings.HasPrefix(clean, "../") {
+		return "", denied("the archive's entry %q lies outside its folder", name)
+	}
+	return clean, nil
+}
+
+// unpack reads an archive in one of source.Addr's formats.
+func (c *Client) unpack(w *packer, format string, body io.Reader) (err error) {
+	switch format {
+	case "zip":
+		return c.withZip(body, func(r *zip.Reader) error { return eachFile(r, w.add) })
+	case "tar.gz":
+		body, err = gzip.NewReader(body)
+	case "tar.bz2":
+		body = bzip2.NewReader(body)
+	case "tar.xz":
+		body, err = xz.NewReader(body)
+	}
+	if err != nil {
+		return err
+	}
+	// This also bounds the entries that are passed over.
+	limited := &io.LimitedReader{R: body, N: maxUnpacked}
+	for r := tar.NewReader(limited); err == nil; {
+		var header *tar.Header
+		if header, err = r.Next(); err == nil && header.Size > limited.N {
+			return errUnpacked()
+		} else if err == nil && header.Typeflag == tar.TypeReg {
+			err = w.add(header.Name, r)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		_, err = io.Copy(io.Discard, limited) // The checksum comes last.
+	}
+	if limited.N == 0 {
+		return errUnpacked()
+	}
+	return err
+}
+
+// withZip spools a zip to disk, since its index is at its end.
+func (c *Client) withZip(body io.Reader, use func(*zip.Reader) error) error {
+	file, err := c.tempFile()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = discard(file) }()
+	size, err := io.Copy(file, body)
+	if err != nil {
+		return err
+	}
+	r, err := zip.NewReader(file, size)
+	if err != nil {
+		return err
+	}
+	return use(r)
+}
