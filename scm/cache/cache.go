@@ -13,6 +13,7 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 )
 
@@ -21,18 +22,39 @@ import (
 type Store struct {
 	dir   string
 	build string
+
+	handedOut sync.Map // paths that may have grown since the last Trim
 }
 
-// Open creates the folder if need be.
+// Open creates the folder if need be. The entries go in a subfolder that is the
+// user's alone, as dir may be a volume or a folder that others share.
 func Open(dir string) (*Store, error) {
 	dir, err := filepath.Abs(dir)
 	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
+		dir, err = privateFolder(dir)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the cache folder (set TFBUMP_CACHE_DIR to another): %w", err)
 	}
 	return &Store{dir: dir, build: buildID()}, nil
+}
+
+func privateFolder(parent string) (string, error) {
+	dir := filepath.Join(parent, fmt.Sprint("user-", max(os.Getuid(), 0)))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return "", err
+	}
+	if !info.IsDir() || !ownedByUs(info) {
+		return "", fmt.Errorf("%s is a link or belongs to another user", dir)
+	}
+	if info.Mode().Perm() != 0o700 {
+		err = os.Chmod(dir, 0o700)
+	}
+	return dir, err
 }
 
 func buildID() string {
@@ -54,12 +76,18 @@ func (s *Store) Build() string {
 }
 
 // Path returns where the entry for key lives, as a file or a folder, and
-// creates its parent. Keys are hashed, so they may hold any text.
+// creates its parent. Keys are hashed, so they may hold any text. It counts as
+// a use of the entry.
 func (s *Store) Path(bucket, key string) string {
 	path := s.path(bucket, key)
 	_ = os.MkdirAll(filepath.Dir(path), 0o700) // The caller's own write reports the failure.
+	touch(path)
+	s.handedOut.Store(path, true)
 	return path
 }
+
+// touch records a use in the modification time, as access times are seldom kept.
+func touch(path string) { _ = os.Chtimes(path, time.Time{}, time.Now()) }
 
 func (s *Store) path(bucket, key string) string {
 	sum := sha256.Sum256([]byte(key))
@@ -71,7 +99,8 @@ func Get[T any](s *Store, bucket, key string) (value T, ok bool) {
 	if s == nil {
 		return value, false
 	}
-	data, err := os.ReadFile(s.path(bucket, key))
+	path := s.path(bucket, key)
+	data, err := os.ReadFile(path)
 	if err != nil || len(data) < crc32.Size || binary.BigEndian.Uint32(data) != crc32.ChecksumIEEE(data[crc32.Size:]) {
 		return value, false
 	}
@@ -79,6 +108,7 @@ func Get[T any](s *Store, bucket, key string) (value T, ok bool) {
 	if gob.NewDecoder(bytes.NewReader(data[crc32.Size:])).Decode(&decoded) != nil {
 		return value, false
 	}
+	touch(path)
 	return decoded, true
 }
 
@@ -95,7 +125,7 @@ func Put[T any](s *Store, bucket, key string, value T) {
 	binary.BigEndian.PutUint32(data, crc32.ChecksumIEEE(data[crc32.Size:]))
 
 	path := s.Path(bucket, key)
-	tmp, err := os.CreateTemp(filepath.Dir(path), "tmp-")
+	tmp, err := os.CreateTemp(filepath.Dir(path), tempPrefix)
 	if err != nil {
 		return
 	}
@@ -104,7 +134,3 @@ func Put[T any](s *Store, bucket, key string, value T) {
 		_ = os.Remove(tmp.Name())
 	}
 }
-
-// Trim removes the entries least recently used until the store holds at most
-// limit bytes. It is cheap to call after every run.
-func (s *Store) Trim(limit int64) error { panic("todo") }

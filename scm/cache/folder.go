@@ -3,7 +3,6 @@ package cache
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -35,14 +34,21 @@ func (s *Store) Hold(ctx context.Context, bucket, key string, tidy func(path str
 		tidy(path)
 		_ = lock.Unlock()
 	}
-	if _, err := lock.TryRLockContext(ctx, 5*time.Millisecond); err != nil {
+	for {
+		if _, err := lock.TryRLockContext(ctx, 5*time.Millisecond); err != nil {
+			return nil, err
+		}
+		// Trim may have removed the lock file just as we opened it.
+		held, _ := lock.Stat()
+		if current, err := os.Stat(lock.Path()); err == nil && os.SameFile(held, current) {
+			break
+		}
+		_ = lock.Unlock()
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		_ = lock.Unlock()
 		return nil, err
 	}
-	if err := os.MkdirAll(filepath.Clean(path), 0o700); err != nil {
-		_ = lock.Close()
-		return nil, err
-	}
-	_ = os.Chtimes(path, time.Time{}, time.Now())
 	return &Folder{Path: path, lock: lock}, nil
 }
 
