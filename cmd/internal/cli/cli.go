@@ -43,6 +43,8 @@ func (a *app) commands() []*cobra.Command {
 		a.planCommand(),
 		a.applyCommand(),
 		a.runCommand(),
+		a.daemonCommand(),
+		a.reportCommand(),
 		a.initCommand(),
 		a.validateCommand(),
 		a.versionCommand(),

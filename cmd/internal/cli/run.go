@@ -48,7 +48,16 @@ func (a *app) run(ctx context.Context, opts updater.RunOptions, view output.View
 	if err != nil {
 		return err
 	}
+	notifier, err := a.notifier()
+	if err != nil {
+		return err
+	}
 	fleet, err := a.runFleet(ctx, cfg, opts)
+	if !opts.DryRun {
+		if err := notifier.Send(context.WithoutCancel(ctx), fleet, err); err != nil {
+			a.note("%v", err)
+		}
+	}
 	job := a.Job()
 	advice := job.Advice(cfg.Platform, fleet)
 	if err != nil {
