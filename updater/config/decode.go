@@ -88,13 +88,15 @@ func (d *decoder) unknown(n *node, known keys) {
 	d.failAt(n.line, "unknown key %q; %s", key, advice)
 }
 
-// home says where a real key goes, for one found somewhere else.
-func home(key string) string {
+// A place is where a set of keys goes.
+type place struct {
+	where string
+	keys  keys
+}
+
+func places() []place {
 	var d decoder
-	for _, place := range []struct {
-		where string
-		keys  keys
-	}{
+	return []place{
 		{"at the top level", d.operatorKeys(Default())},
 		{"at the top level", d.policyKeys(&Policy{})},
 		{"at the top level or in a rule, beside match", d.settingKeys(nil)},
@@ -103,7 +105,12 @@ func home(key string) string {
 		{"in an entry of environments", d.environmentKeys(&Environment{})},
 		{"under platform", d.platformKeys(&Platform{})},
 		{"under commit", d.commitKeys(&Commit{})},
-	} {
+	}
+}
+
+// home says where a real key goes, for one found somewhere else.
+func home(key string) string {
+	for _, place := range places() {
 		if place.keys[key] != nil {
 			return place.where
 		}

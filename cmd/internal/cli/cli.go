@@ -45,6 +45,7 @@ func (a *app) commands() []*cobra.Command {
 		a.runCommand(),
 		a.daemonCommand(),
 		a.reportCommand(),
+		a.demoCommand(),
 		a.initCommand(),
 		a.validateCommand(),
 		a.versionCommand(),

@@ -41,11 +41,7 @@ func (v View) byRepository(p *Page, pulls []found[updater.Update], dryRun bool) 
 	var remarks []string
 	for i, pull := range pulls {
 		u := pull.item
-		title := u.Title
-		if u.Draft {
-			title += " [draft]"
-		}
-		rows = append(rows, []Cell{action(u.Action, dryRun), {Text: title}, {Text: u.URL, Color: Dim}})
+		rows = append(rows, []Cell{action(u.Action, dryRun), {Text: title(u)}, {Text: u.URL, Color: Dim}})
 		if u.Reason != "" && u.Action != updater.Failed {
 			remarks = append(remarks, u.Name+": "+u.Reason)
 		}

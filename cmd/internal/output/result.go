@@ -30,8 +30,15 @@ func (v View) Folder(out Stream, r *updater.Result, applied bool) error {
 		return WriteJSON(out, r)
 	}
 	p := NewPage(out, v.Format)
+	v.Sections(p, r)
+	p.Paragraph(Bold, folderSummary(r, applied))
+	return p.Flush()
+}
+
+// Sections adds each update of a result in full, and then what was not updated.
+func (v View) Sections(p *Page, r *updater.Result) {
 	for _, u := range r.Updates {
-		p.Heading(titleColor(u), u.Title)
+		p.Heading(titleColor(u), title(u))
 		if v.Format == Markdown && u.Body != "" {
 			p.Body(u.Body)
 		} else {
@@ -47,8 +54,13 @@ func (v View) Folder(out Stream, r *updater.Result, applied bool) error {
 		pins(p, r.Pins)
 	}
 	v.closing(p, results)
-	p.Paragraph(Bold, folderSummary(r, applied))
-	return p.Flush()
+}
+
+func title(u updater.Update) string {
+	if u.Draft && u.Action != "" {
+		return u.Title + " [draft]"
+	}
+	return u.Title
 }
 
 func titleColor(u updater.Update) Color {
