@@ -131,6 +131,7 @@ func TestSavedAnotherWay(t *testing.T) {
 		"UTF-16":           utf16,
 		"trailing spaces":  strings.ReplaceAll(everyKey, "\n", "  \n"),
 		"no final newline": strings.TrimSpace(everyKey),
+		"no-break spaces":  strings.ReplaceAll(everyKey, " ", "\u00a0"),
 		"end marker":       everyKey + "...\n",
 	} {
 		got := parse(t, text)
@@ -202,6 +203,7 @@ func TestFaultsGiveLineAndRemedy(t *testing.T) {
 		{"schedule: */15 * * * *", `put the value in quotes: "*/15 * * * *"`},
 		{"schedule: @every 15m", `put the value in quotes: "@every 15m"`},
 		{"platform:\n\ttype: local", `2: the line is indented with a tab`},
+		{"```yaml\nmajors: step\n```", `1: this is a Markdown fence`},
 		{"majors: step\nmajors: never", `2: mapping key "majors" already defined`},
 		{"majors: step\n---\nmajors: never", `3: a second YAML document`},
 		{"rules:\n- match: {environments: [production]}\n  ignore: true", `2: environments: "production" is not an environment; use prod, staging or dev`},

@@ -80,8 +80,6 @@ func (d *decoder) unknown(n *node, known keys) {
 	switch lower := strings.ToLower(key); {
 	case strings.Contains(lower, "token"), strings.Contains(lower, "password"), strings.Contains(lower, "secret"), lower == "private_key", lower == "app_key":
 		advice = "secrets come only from the environment: set TFBUMP_TOKEN, or TFBUMP_APP_KEY for a GitHub App"
-	case strings.ContainsRune(key, '\u00a0'):
-		advice = "it has a no-break space, as text copied from a page may; type plain spaces"
 	case home(key) != "":
 		advice = "it belongs " + home(key)
 	}

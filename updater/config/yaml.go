@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"regexp"
 	"slices"
@@ -59,7 +58,8 @@ func (d *decoder) document(content []byte) *node {
 		return empty
 	}
 	content, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), content) // It replaces what it cannot read.
-	text := string(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")))
+	// Text copied from a page brings no-break spaces.
+	text := strings.NewReplacer("\r\n", "\n", "\u00a0", " ").Replace(string(content))
 	r := &reader{decoder: d, lines: strings.Split(text, "\n"), anchors: map[string]*node{}}
 	tokens := lexer.Tokenize(text)
 	if !r.withinLimits(tokens) {
@@ -149,6 +149,8 @@ func (r *reader) syntax(line int, message string) {
 		r.failAt(line, "YAML gives a leading %c a meaning of its own; put the value in quotes: %q", value[0], value)
 	case strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
 		r.failAt(line, "the line is indented with a tab; YAML needs spaces")
+	case strings.HasPrefix(text, "```"):
+		r.failAt(line, "this is a Markdown fence, copied with the YAML; remove it")
 	case strings.Contains(message, "already defined"):
 		r.failAt(line, "%s; keep one of them", message)
 	default:
