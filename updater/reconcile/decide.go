@@ -48,6 +48,11 @@ func (s *Step) Writes() bool { return s.Action != Unchanged && s.Action != Keep 
 // Pushes reports whether the step still needs a commit.
 func (s *Step) Pushes() bool { return (s.Action == Open || s.Action == Rebuild) && s.Head == "" }
 
+// Removes reports whether the step deletes its branch.
+func (s *Step) Removes() bool {
+	return s.Action == Delete || s.Action == Withdraw && !s.Shared && s.Expect != ""
+}
+
 // Describes reports whether the step needs a new description.
 func (s *Step) Describes() bool {
 	if s.Action == Rebuild || s.Action == Rewrite {
@@ -109,15 +114,12 @@ func (s *State) decideBase(base *Base, limits Limits) []*Step {
 		if step == nil && pull.Marked {
 			step = byKey[pull.Marker.Key()]
 		}
-		if step != nil && step.Pull == nil && pull.Base == base.Name {
+		// One that a person has retargeted still stands for its update.
+		if step != nil && step.Pull == nil && (pull.Base == base.Name || s.taken(pull) != "") {
 			step.Pull, step.Branch = pull, pull.Branch
 			continue
 		}
 		left := &Step{Base: base, Pull: pull, Branch: pull.Branch, Expect: s.Repo.Branches[pull.Branch]}
-		if step != nil && step.Pull == nil && s.taken(pull) != "" {
-			step.Pull, step.Branch = pull, pull.Branch // Retargeted: it still stands for the update.
-			continue
-		}
 		s.decideUnplanned(left, step, limits)
 		unplanned = append(unplanned, left)
 	}
@@ -326,13 +328,28 @@ func (s *State) stray(branch string, bases []*Base, limits Limits) bool {
 	case closed.Marker.Withdrawn:
 		return true
 	}
-	// GitHub and GitLab reopen only what has its branch, so it stays until the
-	// pins have passed the declined version.
+	// GitHub and GitLab reopen only what has its branch.
 	i := slices.IndexFunc(bases, func(b *Base) bool { return b.Name == s.home(closed) })
-	if i < 0 || len(closed.Marker.Moves) == 0 || bases[i].Plan.Partial {
-		return false
-	}
-	return !slices.ContainsFunc(closed.Marker.Targets(), func(t plan.Target) bool {
-		return slices.ContainsFunc(pinsOf(bases[i].Plan, t.Dep), func(pin plan.Status) bool { return !t.Version.Less(pin.Current) })
+	return i >= 0 && !bases[i].Plan.Partial && passed(closed, bases[i].Plan)
+}
+
+// passed reports whether every pin is beyond what a closed pull request offered.
+func passed(closed *Pull, p *plan.Plan) bool {
+	return len(closed.Marker.Moves) > 0 && !slices.ContainsFunc(closed.Marker.Targets(), func(t plan.Target) bool {
+		return slices.ContainsFunc(pinsOf(p, t.Dep), func(pin plan.Status) bool { return !t.Version.Less(pin.Current) })
 	})
+}
+
+// InForce returns the declines that still hold something back on a base: the
+// newest of each branch, unless a later pull request is open or the pins have passed it.
+func (s *State) InForce(base *Base) []Pull {
+	var pulls []Pull
+	seen := map[string]bool{}
+	for _, p := range s.History.Closed {
+		if s.home(&p) == base.Name && s.declines(&p) && !seen[p.Branch] && s.pullFrom(p.Branch) == nil && !passed(&p, base.Plan) &&
+			!slices.ContainsFunc(base.Offers, func(o *Offer) bool { return o.Update.Key == p.Marker.Key() }) {
+			pulls, seen[p.Branch] = append(pulls, p), true
+		}
+	}
+	return pulls
 }

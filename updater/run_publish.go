@@ -1,0 +1,113 @@
+package updater
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tfbump/tfbump/scm"
+	"github.com/tfbump/tfbump/scm/git"
+	"github.com/tfbump/tfbump/scm/transport"
+	"github.com/tfbump/tfbump/updater/reconcile"
+)
+
+var errWaiting = errors.New("another pull request must be closed first")
+
+func doing(actions ...reconcile.Action) func(*reconcile.Step) bool {
+	return func(s *reconcile.Step) bool { return slices.Contains(actions, s.Action) }
+}
+
+// publish makes the writes, in an order that may be cut off anywhere. If a base
+// branch has moved since the plan, it removes nothing.
+func (v *visit) publish(ctx context.Context, moved bool) {
+	if moved {
+		for _, j := range v.pending(doing(reconcile.Withdraw, reconcile.Delete)) {
+			j.err = errChanged
+		}
+	}
+
+	// Deleting a branch closes its pull request, so the mark comes first. Unlike
+	// closing, deleting fails if someone has pushed meanwhile.
+	v.write(v.pending(func(s *reconcile.Step) bool { return s.Action == reconcile.Withdraw && s.Removes() }), func(j *job) error {
+		if j.Pull.Marker.Withdrawn {
+			return nil
+		}
+		return v.forge.Edit(ctx, v.repo, j.Pull.Pull, j.Notice())
+	})
+	v.holdWaiting()
+	v.moveBranches(ctx, v.pending(func(s *reconcile.Step) bool { return s.Pushes() || s.Removes() }))
+	v.write(v.pending(doing(reconcile.Withdraw)), func(j *job) error {
+		edit := j.Notice()
+		edit.Close = true
+		return v.forge.Edit(ctx, v.repo, j.Pull.Pull, edit)
+	})
+	v.holdWaiting()
+
+	v.write(v.pending(doing(reconcile.Rebuild, reconcile.Rewrite, reconcile.Freeze)), func(j *job) error {
+		if j.Action == reconcile.Freeze {
+			return v.forge.Edit(ctx, v.repo, j.Pull.Pull, j.Notice())
+		}
+		edit, _ := v.state.Refresh(j.Step, j.description)
+		return v.forge.Edit(ctx, v.repo, j.Pull.Pull, edit)
+	})
+	v.write(v.pending(doing(reconcile.Open)), func(j *job) error {
+		pull, warnings, err := v.forge.Open(ctx, v.repo, v.state.Proposal(j.Step, j.description))
+		j.url, j.warnings = pull.URL, warnings
+		return err
+	})
+}
+
+// write makes one write for each job, until the run halts.
+func (v *visit) write(jobs []*job, do func(*job) error) {
+	for _, j := range jobs {
+		if j.err = v.halted(); j.err == nil {
+			j.err = do(j)
+			v.spent(j.err)
+		}
+	}
+}
+
+// holdWaiting keeps a failed withdrawal from leaving a duplicate, or too many open.
+func (v *visit) holdWaiting() {
+	if slices.ContainsFunc(v.jobs, func(j *job) bool { return j.Action == reconcile.Withdraw && j.err != nil }) {
+		for _, j := range v.pending(func(s *reconcile.Step) bool { return s.Action == reconcile.Open && s.Waits }) {
+			j.err = errWaiting
+		}
+	}
+}
+
+// moveBranches pushes and deletes the jobs' branches together.
+func (v *visit) moveBranches(ctx context.Context, jobs []*job) {
+	if len(jobs) == 0 {
+		return
+	}
+	local, err := v.clone.open(ctx)
+	if err = errors.Join(err, v.halted()); err != nil {
+		for _, j := range jobs {
+			j.err = err
+		}
+		return
+	}
+	how := v.Config.Commit
+	changes := make([]scm.Change, len(jobs))
+	for i, j := range jobs {
+		changes[i] = scm.Change{Branch: j.Branch, Expect: j.Expect}
+		if j.Pushes() {
+			changes[i].Commit = &git.Draft{
+				Parent: j.Base.Head, Files: j.files, Message: reconcile.Message(j.Offer, j.Base.Head, how),
+				Author: git.Person{Name: how.AuthorName, Email: how.AuthorEmail}, Time: v.Now(), SigningKey: how.SigningKey,
+			}
+		}
+	}
+	for i, published := range v.forge.Publish(ctx, v.repo, local, changes) {
+		j := jobs[i]
+		j.Head, j.files = published.Head, nil
+		v.spent(published.Err)
+		// A rule against deleting branches must not keep pull requests open.
+		if j.Action == reconcile.Withdraw && errors.Is(published.Err, transport.ErrDenied) {
+			j.warnings = append(j.warnings, published.Err.Error())
+		} else {
+			j.err = published.Err
+		}
+	}
+}
