@@ -87,15 +87,10 @@ func (s *Set) Write(strategy Strategy, dep source.Dep, v version.Version) string
 	case strategy == Preserve:
 		return s.preserve(line, v)
 	case strategy == Exact:
-		if len(s.terms) == 1 && s.terms[0].op == "=" {
-			return s.splice(func(t term) string {
-				if t.parts == 3 && t.holds(s.kind, v) {
-					return ""
-				}
-				return v.String()
-			})
+		if old, ok := s.only(); ok && old.op == "=" && old.parts == 3 && old.holds(s.kind, v) {
+			return s.text
 		}
-		return v.String()
+		return s.reform(term{op: "=", version: v}, v.String())
 	}
 	return s.pessimistic(strategy, line, v)
 }
@@ -108,47 +103,49 @@ func (s *Set) pessimistic(strategy Strategy, line Line, v version.Version) strin
 	} else {
 		want.version.Patch = 0
 	}
-	old, single := s.only()
-	single = single && old.op == "~>"
-	var rest []string
-
-	if strategy == Major {
-		if single && old.parts == want.parts && old.holds(s.kind, v) {
-			return s.text
-		}
-		want.version.Patch = 0
-		if want.parts == 2 {
-			want.version.Minor = 0
-		}
-		// A core floor stands for language features in use, so it is never lowered.
-		if floor := s.Floor(); s.kind == source.KindCore && want.version.Less(floor) {
-			want.version = floor
-			if want.parts == 2 && floor.Patch > 0 {
-				want.version.Patch = 0
-				rest = append(rest, ">= "+floor.String())
-			}
-		}
+	if strategy != Major {
+		return s.reform(want, want.version.Short(want.parts))
 	}
 
-	stale := false
+	if old, ok := s.only(); ok && old.op == "~>" && old.parts == want.parts && old.holds(s.kind, v) {
+		return s.text
+	}
+	want.version.Patch = 0
+	if want.parts == 2 {
+		want.version.Minor = 0
+	}
+	// A core floor stands for language features in use, so it is never lowered.
+	floor := s.Floor()
+	if s.kind != source.KindCore || !want.version.Less(floor) {
+		return s.reform(want, want.version.Short(want.parts))
+	}
+	want.version = floor
+	text := s.reform(want, floor.Short(want.parts))
+	if want.parts == 2 && floor.Patch > 0 {
+		text += ", >= " + floor.String()
+	}
+	return text
+}
+
+// reform makes want, spelled text, the set's one term besides the exclusions
+// that still apply: those from its version up, which later steps must skip too.
+func (s *Set) reform(want term, text string) string {
+	terms := []string{strings.TrimPrefix(want.op+" "+text, "= ")}
 	for _, t := range s.terms {
-		if t.op == "!=" && want.holds(s.kind, t.version) {
-			rest = append(rest, "!= "+s.text[t.start:t.end])
-		} else if t.op == "!=" {
-			stale = true
+		if t.op == "!=" && !t.version.Less(want.version) {
+			terms = append(terms, "!= "+s.text[t.start:t.end])
 		}
 	}
-	text := want.version.Short(want.parts)
 	// Where the form stays, so do the writer's spacing and order.
-	if single && len(rest) < len(s.terms) && (!stale || s.text[old.start:old.end] == text) {
+	if old, ok := s.only(); ok && old.op == want.op && (len(terms) == len(s.terms) || s.text[old.start:old.end] == text) {
 		return s.splice(func(t term) string {
-			if t.op == "~>" {
+			if t == old {
 				return text
 			}
 			return ""
 		})
 	}
-	return strings.Join(append([]string{"~> " + text}, rest...), ", ")
+	return strings.Join(terms, ", ")
 }
 
 // preserve changes only the terms that stand in the way of v.

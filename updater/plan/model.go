@@ -4,7 +4,9 @@
 package plan
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tfbump/tfbump/registryclient"
@@ -22,6 +24,8 @@ type Facts interface {
 	Published(ctx context.Context, addr source.Addr, release registryclient.Release) (time.Time, error)
 	// Needs reads addr.Subdir of a release or, for a zero release, of addr.Ref.
 	Needs(ctx context.Context, addr source.Addr, release registryclient.Release, tool source.Tool) (*scan.Needs, error)
+	// Guide names a release's upgrade guide, if it has one that can be found.
+	Guide(ctx context.Context, addr source.Addr, release registryclient.Release) string
 }
 
 // Gate holds releases back from an environment that comes after another.
@@ -44,6 +48,10 @@ type Input struct {
 	Dir string
 	// Only, if set, selects dependencies by name.
 	Only []string
+	// Cumulative fits each update on top of those before it, for a caller that
+	// makes them all at once. Except leaves dependencies out of that.
+	Cumulative bool
+	Except     []source.Dep
 }
 
 // Key identifies a pull request within a base branch, whatever release it offers.
@@ -110,6 +118,13 @@ func (u *Update) Targets() []Target {
 	targets := make([]Target, len(u.Moves))
 	for i, m := range u.Moves {
 		targets[i] = Target{Dep: m.Dep, Version: m.To.Version, NewLine: m.NewLine}
+	}
+	if len(u.Moves) == 0 {
+		for _, l := range u.Locks {
+			if t := (Target{Dep: l.Addr.Dep(), Version: cmp.Or(l.To.Version, l.From)}); !slices.Contains(targets, t) {
+				targets = append(targets, t)
+			}
+		}
 	}
 	return targets
 }
@@ -193,6 +208,3 @@ type Status struct {
 	Latest       version.Version
 	Behind       int // stable releases after Current
 }
-
-// Make plans. What fails goes into the plan; the error is only the context's.
-func Make(ctx context.Context, in Input) (*Plan, error) { panic("todo") }

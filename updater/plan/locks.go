@@ -1,0 +1,142 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tfbump/tfbump/registryclient/source"
+	"github.com/tfbump/tfbump/updater/lock"
+)
+
+// repairKey is the key of the pull request that gives locks the entries that
+// they lack and takes those that nothing needs.
+func repairKey() Key { return Key{Dep: source.Dep{Kind: source.KindProvider, Name: lock.Name}} }
+
+func (p *planner) repairLocks() {
+	if p.Cumulative && (len(p.Only) > 0 || slices.Contains(p.Except, repairKey().Dep)) {
+		return
+	}
+	d := &draft{patch: newPatch(), key: repairKey()}
+	for _, r := range p.roots {
+		if r.Lock != nil && p.within(r.Dir) {
+			p.settleLock(d.patch, r, nil)
+		}
+	}
+	if !d.empty() {
+		p.drafts = append(p.drafts, d)
+	}
+}
+
+// settleLocks gives each lock that c touches exactly the entries that its root
+// then needs. That includes any repair, or the pull request would not install.
+func (p *planner) settleLocks(c *patch, under []*patch) {
+	for _, r := range c.roots {
+		if r.Lock != nil {
+			p.settleLock(c, r, under)
+		}
+	}
+}
+
+func (p *planner) settleLock(c *patch, r *root, under []*patch) {
+	layers := append(slices.Clip(under), c)
+	base, res := r.base(), p.resolve(r, layers...)
+	if len(res.conflicts) > 0 {
+		return
+	}
+	// What was wrong before is mended only on full knowledge, and not against a person's will.
+	repairable := func(addr source.Addr) bool {
+		return base.complete(r) && !slices.ContainsFunc(p.Declined, func(pull Pull) bool {
+			return pull.Key == repairKey() && slices.ContainsFunc(pull.Targets, func(t Target) bool { return t.Dep == addr.Dep() })
+		})
+	}
+	set := func(addr source.Addr, to release) {
+		c.locks[lockKey{r, addr}] = to
+		c.touch(r)
+	}
+	for _, w := range res.providers {
+		if !locked(layers, r, w.addr).IsZero() || base.provider(w.addr) != nil && !repairable(w.addr) {
+			continue
+		}
+		if to, err := p.firstLock(r, w); err != nil {
+			p.lockErrors = append(p.lockErrors, note(r.Lock.Path, 0, err))
+		} else if !to.Version.IsZero() {
+			set(w.addr, to)
+		}
+	}
+	if !res.complete(r) {
+		return
+	}
+	for _, entry := range r.Lock.Entries {
+		if res.provider(entry.Addr) == nil && !locked(layers, r, entry.Addr).IsZero() && (base.provider(entry.Addr) != nil || repairable(entry.Addr)) {
+			set(entry.Addr, release{})
+		}
+	}
+}
+
+// firstLock chooses the version for a new entry: the newest that the rules
+// allow or, as the entry must exist, the one that init would take.
+func (p *planner) firstLock(r *root, w want) (release, error) {
+	listing, err := p.Facts.Releases(p.ctx, w.addr)
+	if err != nil {
+		return release{}, err
+	}
+	rules := p.settings(r, r.Lock.Path, "", w.addr.Dep())
+	for releases := listing.Releases; ; {
+		to, ok := newest(releases, w.demands)
+		if !ok {
+			to, _ = newest(listing.Releases, w.demands)
+			return to, nil
+		}
+		young, err := p.tooYoung(w.addr, to, rules.MinAge)
+		if err != nil || young == "" && (rules.Allowed == nil || rules.Allowed.Contains(to.Version)) {
+			return to, err
+		}
+		releases = releases[:from(releases, to.Version)]
+	}
+}
+
+// lockChanges lists what a draft does to lock files. under is what is made
+// before it, and final all that is made with it.
+func (p *planner) lockChanges(d *draft, under, final []*patch) (changes []LockChange) {
+	keys := map[lockKey]bool{}
+	for key := range d.locks {
+		keys[key] = true
+	}
+	for _, s := range d.slots {
+		if s.entry != nil {
+			keys[lockKey{s.root, s.addr}] = true // Its constraints may be all that changes.
+		}
+	}
+	for key := range keys {
+		r := key.root
+		change := LockChange{File: r.Lock.Path, Addr: key.addr, From: locked(under, r, key.addr), Platforms: p.Policy.LockPlatforms}
+		to, relocked := d.locks[key]
+		if change.To = to; !relocked {
+			change.To = d.moves[r.slots[key.addr]]
+		}
+		if w := p.resolve(r, final...).provider(key.addr); w != nil {
+			change.Constraints = canonical(w.demands)
+		}
+		// Which platforms more h1: hashes were for cannot be told, so all are kept covered.
+		peers := r.Lock.Entries
+		if entry := r.Lock.Find(key.addr); entry != nil {
+			change.Line, peers = entry.Line, []lock.Entry{*entry}
+			if change.From == change.To.Version && entry.Constraints == change.Constraints {
+				continue
+			}
+		} else if change.From == change.To.Version {
+			continue
+		}
+		if slices.ContainsFunc(peers, func(e lock.Entry) bool { return e.H1 > len(p.Policy.LockPlatforms) }) {
+			change.Platforms = nil
+		}
+		if env := p.settings(r, r.Lock.Path, "", key.addr.Dep()).Environment; env != nil {
+			change.Environment = env.Name
+		}
+		changes = append(changes, change)
+	}
+	slices.SortFunc(changes, func(a, b LockChange) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Addr.Path, b.Addr.Path), cmp.Compare(a.Addr.Host, b.Addr.Host))
+	})
+	return changes
+}
