@@ -4,6 +4,8 @@
 package scan
 
 import (
+	"fmt"
+
 	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/updater/edit"
 	"github.com/tfbump/tfbump/updater/lock"
@@ -29,6 +31,8 @@ type Note struct {
 	Message string
 }
 
+func (n Note) String() string { return fmt.Sprintf("%s:%d: %s", n.File, n.Line, n.Message) }
+
 // Root is a folder in which the tool is run: one that nothing calls, one with
 // its own lock file or backend, or a Terragrunt unit.
 type Root struct {
@@ -39,7 +43,9 @@ type Root struct {
 	Modules []int
 	// Runs holds the pins that say which binary runs here: version files and the like.
 	Runs []PinID
-	Lock *lock.File // nil if there is none
+	// Lock is nil if there is none. Where it is a link, its Path is the real
+	// file's, which several roots may share.
+	Lock *lock.File
 	// Unit marks a Terragrunt unit, whose generated files we cannot see: its
 	// lock may rightly have entries that nothing here requires.
 	Unit bool
@@ -63,7 +69,7 @@ type Call struct {
 	Label string
 	File  string
 	Line  int
-	Addr  source.Addr // Type Other if the source is not constant
+	Addr  source.Addr // Type Other if the source or version is not constant
 	// Version is the version argument, or tfr's version. Pin can change it or Addr.Ref.
 	Version Constraint
 	// Args are the input variables that the call sets, and Outputs the
