@@ -94,7 +94,7 @@ func (c *clone) load(ctx context.Context, commit string) (*snapshot, error) {
 		}
 	}
 
-	opts := scan.Options{Include: policy.Include, Exclude: policy.Exclude, Tool: policy.Tool}
+	opts := scanOptions(policy)
 	key := fmt.Sprintf("%s %q %q", commit, opts, c.Cache.Build())
 	result, ok := cache.Get[*scan.Result](c.Cache, "scan", key)
 	if !ok {

@@ -120,7 +120,7 @@ func (p *planner) lockChanges(d *draft, under, final []*patch) (changes []LockCh
 		// Which platforms more h1: hashes were for cannot be told, so all are kept covered.
 		peers := r.Lock.Entries
 		if entry := r.Lock.Find(key.addr); entry != nil {
-			change.Line, peers = entry.Line, []lock.Entry{*entry}
+			change.Line, change.OldConstraints, peers = entry.Line, entry.Constraints, []lock.Entry{*entry}
 			if change.From == change.To.Version && entry.Constraints == change.Constraints {
 				continue
 			}

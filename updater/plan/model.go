@@ -171,8 +171,9 @@ type LockChange struct {
 	Addr        source.Addr
 	From        version.Version        // zero for a new entry
 	To          registryclient.Release // zero to drop the entry; equal to From if only Constraints change
-	Constraints string
-	Platforms   []string // for h1: hashes; nil means all
+	// Constraints is the canonical text, and OldConstraints what the entry had.
+	Constraints, OldConstraints string
+	Platforms                   []string // for h1: hashes; nil means all
 }
 
 // Held is a release that is not offered now.
