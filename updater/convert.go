@@ -19,8 +19,7 @@ func shown(v version.Version) string {
 
 // newResult carries over all of a plan but its updates.
 func newResult(p *plan.Plan) *Result {
-	r := emptyResult("", "")
-	r.Hints = p.Hints
+	r := &Result{Updates: []Update{}, Held: []Held{}, Skipped: []Skipped{}, Errors: []Error{}, Hints: p.Hints}
 	for _, h := range p.Held {
 		r.Held = append(r.Held, Held{Name: h.Dep.Name, Version: shown(h.Version), Reason: transport.Mask(h.Reason)})
 	}
