@@ -106,12 +106,25 @@ func (a *app) note(format string, args ...any) { a.say("", fmt.Sprintf(format, a
 
 // options is what [wire.Folder] and [wire.Fleet] need.
 func (a *app) options(cfg *config.Config) wire.Options {
-	level := slog.LevelWarn
-	if a.verbose {
-		level = slog.LevelDebug
+	var handler slog.Handler = slog.NewTextHandler(a.progress, &slog.HandlerOptions{Level: slog.LevelDebug})
+	if !a.verbose {
+		handler = quiet{handler}
 	}
-	log := slog.New(slog.NewTextHandler(a.progress, &slog.HandlerOptions{Level: level}))
-	return wire.Options{System: a.System, Config: cfg, Log: log, Progress: a.progress.Step}
+	return wire.Options{System: a.System, Config: cfg, Log: slog.New(handler), Progress: a.progress.Step}
+}
+
+// quiet logs only what no result shows: warnings, and the stacks of panics.
+type quiet struct{ slog.Handler }
+
+func (q quiet) Handle(ctx context.Context, record slog.Record) error {
+	shown := record.Level == slog.LevelWarn
+	for attr := range record.Attrs {
+		shown = shown || attr.Key == "stack"
+	}
+	if !shown {
+		return nil
+	}
+	return q.Handler.Handle(ctx, record)
 }
 
 func (a *app) view(format output.Format) output.View {

@@ -69,6 +69,10 @@ func (a *app) run(ctx context.Context, opts updater.RunOptions, view output.View
 	if err := view.Fleet(a.stdout, fleet, nil); err != nil {
 		return err
 	}
+	if len(fleet.Repositories) == 0 && opts.Shards < 2 && fleet.ResumeAt.IsZero() {
+		advice = append(advice, "No repository matched. Check the patterns, and that the token can see the repositories; "+
+			"a glob passes over archived, empty, forked and mirrored ones.")
+	}
 	for _, text := range advice {
 		a.note("%s", text)
 	}

@@ -17,6 +17,8 @@ package cli
 //	lock FILE ADDRESS VERSION RANGE  add a published provider to a lock file
 //	outage URL-PART STATUS           make upstream requests fail
 //	requests URL-PART                print how many were made since the last count
+//	latency DURATION                 delay every upstream reply
+//	await URL-PART                   wait for such a request from a program in the background
 //	resave FILE                      give a file a byte order mark and CRLF
 //	json PATH...                     replace stdout with these values of it, one a line,
 //	                                 such as updates.0.name, or 'updates.#' for a length
@@ -45,6 +47,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -105,6 +108,7 @@ func scriptParams(site *scmtest.Site) testscript.Params {
 		"exits": (*world).exits, "json": (*world).json, "resave": (*world).resave, "forge": (*world).forge,
 		"module": (*world).module, "provider": (*world).provider, "core": (*world).core, "tag": (*world).tag,
 		"lock": (*world).lock, "outage": (*world).outage, "requests": (*world).requests,
+		"latency": (*world).latency, "await": (*world).await,
 	} {
 		commands[name] = func(ts *testscript.TestScript, negated bool, args []string) {
 			if negated {
@@ -228,6 +232,20 @@ func (w *world) outage(ts *testscript.TestScript, args []string) {
 func (w *world) requests(ts *testscript.TestScript, args []string) {
 	fmt.Fprintln(ts.Stdout(), w.upstreams.Count(args[0]))
 	w.upstreams.ResetCounts()
+}
+
+func (w *world) latency(ts *testscript.TestScript, args []string) {
+	delay, err := time.ParseDuration(args[0])
+	ts.Check(err)
+	w.upstreams.SetLatency(delay)
+}
+
+func (w *world) await(ts *testscript.TestScript, args []string) {
+	for deadline := time.Now().Add(time.Minute); w.upstreams.Count(args[0]) == 0; time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			ts.Fatalf("there was no such request")
+		}
+	}
 }
 
 func (w *world) connect(site *scmtest.Site, dir string, setenv func(name, value string)) error {

@@ -73,8 +73,6 @@ func titleColor(u updater.Update) Color {
 func folderSummary(r *updater.Result, applied bool) string {
 	text := Count(len(r.Updates), "update")
 	switch {
-	case len(r.Pins)+len(r.Updates)+len(r.Errors)+len(r.Skipped) == 0:
-		return "Found no pins. Is this a folder of Terraform, OpenTofu or Terragrunt files?"
 	case len(r.Updates) == 0:
 		text = "No updates"
 	case applied:
