@@ -51,6 +51,7 @@ func (a *app) showDemo(view output.View, repository string, result *updater.Resu
 	page := output.NewPage(a.stdout, view.Format)
 	page.Paragraph("", fmt.Sprintf("tfbump ran on an example repository with prod, staging and dev, against a built-in registry, and opened %s.",
 		output.Count(len(result.Updates), "pull request")))
+	result.Repository = "" // There is only one.
 	view.Sections(page, result)
 	page.Heading("", "Look closer")
 	var rows [][]output.Cell

@@ -176,10 +176,13 @@ type found[T any] struct {
 }
 
 func gather[T any](results []*updater.Result, list func(*updater.Result) []T) (all []found[T]) {
-	bases := slices.ContainsFunc(results, func(r *updater.Result) bool { return r.Base != "" && r.Base != "main" && r.Base != "master" })
+	bases := map[string]int{}
+	for _, r := range results {
+		bases[r.Repository]++
+	}
 	for _, r := range results {
 		name := r.Repository
-		if bases && r.Base != "" {
+		if bases[name] > 1 && r.Base != "" {
 			name += " (" + r.Base + ")"
 		}
 		for _, item := range list(r) {

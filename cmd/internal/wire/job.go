@@ -57,7 +57,7 @@ func (j *Job) Advice(platform config.Platform, fleet *updater.Fleet) (advice []s
 		return nil
 	}
 	token, _ := j.system.token(j.Type)
-	if personal := strings.HasPrefix(token, "ghp_") || strings.HasPrefix(token, "github_pat_"); personal || token != j.system.Getenv("GITHUB_TOKEN") {
+	if personal := strings.HasPrefix(token, "ghp_") || strings.HasPrefix(token, "github_pat_"); personal || token == "" || token != j.system.Getenv("GITHUB_TOKEN") {
 		return nil
 	}
 	pushed, refused, others := false, fleet == nil, false
