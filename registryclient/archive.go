@@ -95,11 +95,10 @@ func eachFile(r *zip.Reader, visit func(name string, content io.Reader) error) e
 	return nil
 }
 
-// packer collects an archive's files within the limits.
+// packer collects an archive's files.
 type packer struct {
 	zip     *zip.Writer
 	entries int
-	size    int64
 }
 
 func (p *packer) add(name string, content io.Reader) error {
@@ -114,15 +113,12 @@ func (p *packer) add(name string, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	n, err := io.Copy(w, io.LimitReader(content, maxUnpacked-p.size+1))
-	if p.size += n; p.size > maxUnpacked {
-		return errUnpacked()
-	}
+	_, err = io.Copy(w, content)
 	return err
 }
 
-func errUnpacked() error {
-	return denied("the archive unpacks to more than the limit of %d MiB", maxUnpacked>>20)
+func errUnpacked(limit uint64) error {
+	return denied("the archive unpacks to more than the limit of %d MiB", limit>>20)
 }
 
 // entryPath is where unpacking would put an entry.
@@ -138,7 +134,7 @@ func entryPath(name string) (string, error) {
 func (c *Client) unpack(w *packer, format string, body io.Reader) (err error) {
 	switch format {
 	case "zip":
-		return c.withZip(body, func(r *zip.Reader) error { return eachFile(r, w.add) })
+		return c.withZip(body, maxUnpacked, func(r *zip.Reader) error { return eachFile(r, w.add) })
 	case "tar.gz":
 		body, err = gzip.NewReader(body)
 	case "tar.bz2":
@@ -151,11 +147,16 @@ func (c *Client) unpack(w *packer, format string, body io.Reader) (err error) {
 	}
 	// This also bounds the entries that are passed over.
 	limited := &io.LimitedReader{R: body, N: maxUnpacked}
-	for r := tar.NewReader(limited); err == nil; {
+	for r, room := tar.NewReader(limited), int64(maxUnpacked); err == nil; {
 		var header *tar.Header
-		if header, err = r.Next(); err == nil && header.Size > limited.N {
-			return errUnpacked()
-		} else if err == nil && header.Typeflag == tar.TypeReg {
+		if header, err = r.Next(); err != nil {
+			break
+		}
+		// A sparse file is larger than the bytes that it takes.
+		if room -= max(header.Size, 0); room < 0 {
+			return errUnpacked(maxUnpacked)
+		}
+		if header.Typeflag == tar.TypeReg {
 			err = w.add(header.Name, r)
 		}
 	}
@@ -163,13 +164,14 @@ func (c *Client) unpack(w *packer, format string, body io.Reader) (err error) {
 		_, err = io.Copy(io.Discard, limited) // The checksum comes last.
 	}
 	if limited.N == 0 {
-		return errUnpacked()
+		return errUnpacked(maxUnpacked)
 	}
 	return err
 }
 
-// withZip spools a zip to disk, since its index is at its end.
-func (c *Client) withZip(body io.Reader, use func(*zip.Reader) error) error {
+// withZip spools a zip to disk, since its index is at its end, and refuses one
+// that unpacks to more than limit.
+func (c *Client) withZip(body io.Reader, limit uint64, use func(*zip.Reader) error) error {
 	file, err := c.tempFile()
 	if err != nil {
 		return err
@@ -182,6 +184,14 @@ func (c *Client) withZip(body io.Reader, use func(*zip.Reader) error) error {
 	r, err := zip.NewReader(file, size)
 	if err != nil {
 		return err
+	}
+	// Reading an entry fails if it is longer than it says.
+	room := limit
+	for _, f := range r.File {
+		if f.UncompressedSize64 > room {
+			return errUnpacked(limit)
+		}
+		room -= f.UncompressedSize64
 	}
 	return use(r)
 }

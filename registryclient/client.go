@@ -59,7 +59,7 @@ type Client struct {
 	details  cache.Memo[releaseKey, detail]
 	dates    cache.Memo[releaseKey, time.Time]
 
-	refs     cache.Memo[source.Addr, *git.Refs]
+	refs     cache.Memo[refsKey, listedRefs]
 	repos    cache.Memo[gitRoute, *git.Repo]
 	routes   sync.Map // the gitRoute that listed the refs, by source.Addr
 	fetches  cache.Memo[source.Addr, *git.Repo]

@@ -44,7 +44,7 @@ func (c *Client) gitRoutes(addr source.Addr) []gitRoute {
 }
 
 func (c *Client) remote(ctx context.Context, route gitRoute) (remote git.Remote, err error) {
-	remote = git.Remote{URL: route.url, Anonymous: route.anonymous}
+	remote = git.Remote{URL: route.url, Anonymous: route.anonymous, Trusted: route.onForge != ""}
 	switch user, password, paired := strings.Cut(route.login, ":"); {
 	case route.onForge != "":
 		remote.User, remote.Password, err = c.opts.Forge.Login(ctx, route.onForge)
@@ -56,62 +56,74 @@ func (c *Client) remote(ctx context.Context, route gitRoute) (remote git.Remote,
 	return remote, err
 }
 
-// overGit takes the route that listed the refs, or else tries each in turn.
-func overGit[T any](c *Client, addr source.Addr, use func(gitRoute) (T, error)) (value T, err error) {
-	if known, ok := c.routes.Load(repositoryKey(addr)); ok {
-		return use(known.(gitRoute))
-	}
+// overGit takes the route that listed the refs, or else tries each in turn. A
+// refusal is lasting only if every route gave one.
+func overGit[T any](c *Client, addr source.Addr, use func(gitRoute) (T, error)) (T, error) {
 	routes := c.gitRoutes(addr)
-	var passing error
-	for i, route := range routes {
-		if passing != nil && route.url == routes[i-1].url {
-			break
-		}
-		if value, err = use(route); err == nil {
-			return value, nil
-		}
-		if passing == nil && !isDenied(err) {
-			passing = err
-		}
+	if known, ok := c.routes.Load(addr.Package()); ok {
+		routes = []gitRoute{known.(gitRoute)}
 	}
-	if passing != nil {
-		return value, passing
+	first := routes[0]
+	value, err := use(first)
+	if err == nil {
+		return value, nil
 	}
-	advice := "only git's own credentials were used: if it is private, give git an SSH key or a credential helper for " + addr.Host
+	if isDenied(err) && first.onForge != "" {
+		err = fmt.Errorf("%w (the forge's token was used)", err)
+	} else if isDenied(err) && first.login != "" {
+		err = fmt.Errorf("%w (the credentials in the source were used)", err)
+	}
+	if len(routes) == 1 || !isDenied(err) && routes[1].url == first.url {
+		return value, err
+	}
+	value, second := use(routes[1])
 	switch {
-	case addr.Login != "":
-		advice = "the credentials in the source were sent"
-	case routes[0].onForge != "":
-		advice = "the forge's token was sent: let it read " + routes[0].onForge
+	case second == nil || isDenied(err) && !isDenied(second):
+		return value, second
+	case isDenied(err) && routes[1].url != first.url:
+		return value, fmt.Errorf("%w; %w", second, err)
 	}
-	return value, fmt.Errorf("%w; %s", err, advice)
+	return value, err
+}
+
+// refsKey names a listing. Unless exact, it is shared by the spellings of a URL
+// with and without ".git".
+type refsKey struct {
+	route gitRoute
+	exact bool
+}
+
+type listedRefs struct {
+	*git.Refs
+	url string // the spelling that was asked
 }
 
 func (c *Client) listRoute(ctx context.Context, route gitRoute) (*git.Refs, error) {
-	remote, err := c.remote(ctx, route)
-	if err != nil {
-		return nil, err
+	list := func() (listedRefs, error) {
+		found := listedRefs{url: route.url}
+		remote, err := c.remote(ctx, route)
+		if err == nil {
+			found.Refs, err = c.opts.Git.Refs(ctx, remote)
+		}
+		return found, err
 	}
-	return c.opts.Git.Refs(ctx, remote)
+	shared := route
+	shared.url = strings.TrimSuffix(strings.TrimRight(route.url, "/"), ".git")
+	found, err := c.refs.Do(ctx, refsKey{route: shared}, list)
+	if isDenied(err) && found.url != route.url {
+		found, err = c.refs.Do(ctx, refsKey{route, true}, list) // Some servers take only one spelling.
+	}
+	return found.Refs, err
 }
 
 func (c *Client) gitRefs(ctx context.Context, addr source.Addr) (*git.Refs, error) {
-	return c.refs.Do(ctx, repositoryKey(addr), func() (*git.Refs, error) {
-		return overGit(c, addr, func(route gitRoute) (*git.Refs, error) {
-			refs, err := c.listRoute(ctx, route)
-			if err == nil {
-				c.routes.Store(repositoryKey(addr), route)
-			}
-			return refs, err
-		})
+	return overGit(c, addr, func(route gitRoute) (*git.Refs, error) {
+		refs, err := c.listRoute(ctx, route)
+		if err == nil {
+			c.routes.Store(addr.Package(), route)
+		}
+		return refs, err
 	})
-}
-
-// repositoryKey is the same for the spellings of a URL with and without ".git".
-func repositoryKey(addr source.Addr) source.Addr {
-	addr = addr.Package()
-	addr.URL = strings.TrimSuffix(strings.TrimRight(addr.URL, "/"), ".git")
-	return addr
 }
 
 func (c *Client) gitReleases(ctx context.Context, addr source.Addr) (*Listing, error) {
@@ -148,7 +160,7 @@ func (c *Client) Repository(ctx context.Context, addr source.Addr) (*git.Repo, *
 
 // fetch gets one commit, and lists no refs for it.
 func (c *Client) fetch(ctx context.Context, addr source.Addr, filter git.Filter, commit string) (*git.Repo, error) {
-	key := repositoryKey(addr)
+	key := addr.Package()
 	key.Ref = commit
 	return c.fetches.Do(ctx, key, func() (*git.Repo, error) {
 		return overGit(c, addr, func(route gitRoute) (*git.Repo, error) {

@@ -27,7 +27,7 @@ const (
 	maxDownloads        = 6 // at a time, for the whole run
 )
 
-// hashBucket is never trimmed: its entries are tiny, and cost a download each.
+// hashBucket is trimmed last: its entries are tiny, and cost a download each.
 const hashBucket = "hashes"
 
 var (
@@ -151,18 +151,19 @@ func validHashes(hashes []string) []string {
 }
 
 // hashZip downloads a zip, which must have one of the expected zh: if there are
-// any, and returns its h1: with them.
+// any, and returns its h1: and zh:. Terraform checks a mirror's zip before it
+// unpacks it, and by then only the zh: can match one with entries for folders.
 func (c *Client) hashZip(ctx context.Context, r request, expected []string) ([]string, error) {
 	if err := c.downloads.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
 	defer c.downloads.Release(1)
-	var h1 string
+	var h1, zh string
 	err := c.get(ctx, r, maxProvider, func(resp *http.Response) error {
 		sum := sha256.New()
-		return c.withZip(io.TeeReader(resp.Body, sum), func(z *zip.Reader) (err error) {
-			if got := fmt.Sprintf("zh:%x", sum.Sum(nil)); len(expected) > 0 && !slices.Contains(expected, got) {
-				return fmt.Errorf("the download's checksum is %s, but %s was published", got, expected[0])
+		return c.withZip(io.TeeReader(resp.Body, sum), maxProviderUnpacked, func(z *zip.Reader) (err error) {
+			if zh = fmt.Sprintf("zh:%x", sum.Sum(nil)); len(expected) > 0 && !slices.Contains(expected, zh) {
+				return fmt.Errorf("the download's checksum is %s, but %s was published", zh, expected[0])
 			}
 			h1, err = hashFiles(z)
 			return err
@@ -171,7 +172,7 @@ func (c *Client) hashZip(ctx context.Context, r request, expected []string) ([]s
 	if err != nil {
 		return nil, passing(err)
 	}
-	return append(expected, h1), nil
+	return []string{h1, zh}, nil
 }
 
 // passing keeps the refusal of a provider's download from counting as lasting:
@@ -186,7 +187,7 @@ func passing(err error) error {
 // hashFiles hashes what unpacking would leave. dirhash.HashZip would count the
 // entries of folders too.
 func hashFiles(z *zip.Reader) (string, error) {
-	files, room := map[string]*zip.File{}, uint64(maxProviderUnpacked)
+	files := map[string]*zip.File{}
 	for _, f := range z.File {
 		if f.Mode().IsDir() {
 			continue
@@ -195,11 +196,7 @@ func hashFiles(z *zip.Reader) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		// Reading an entry fails if it is longer than it says.
-		if f.UncompressedSize64 > room {
-			return "", fmt.Errorf("the zip unpacks to more than the limit of %d MiB", maxProviderUnpacked>>20)
-		}
-		files[name], room = f, room-f.UncompressedSize64
+		files[name] = f
 	}
 	return dirhash.Hash1(slices.Collect(maps.Keys(files)), func(name string) (io.ReadCloser, error) { return files[name].Open() })
 }

@@ -28,7 +28,7 @@ type Package struct {
 func (c *Client) Package(ctx context.Context, addr source.Addr, release Release) (*Package, error) {
 	switch addr.Type {
 	case source.Registry:
-		return c.registryPackage(ctx, moduleKey(addr, release))
+		return c.registryPackage(ctx, registryKey(addr, release))
 	case source.Git:
 		addr.Ref = cmp.Or(release.Commit, release.Name, addr.Ref)
 		commit, _, err := c.resolve(ctx, addr)
@@ -55,7 +55,7 @@ func unreadable(addr source.Addr) error {
 	return denied("cannot read %s: only git, HTTP and OCI packages can be read", addr)
 }
 
-func moduleKey(addr source.Addr, release Release) releaseKey {
+func registryKey(addr source.Addr, release Release) releaseKey {
 	if release.isZero() {
 		return releaseKey{addr.Package(), addr.Ref}
 	}

@@ -20,7 +20,7 @@ func (c *Client) Public(ctx context.Context, addr source.Addr, release Release) 
 		return false
 	}
 	if addr.Type == source.Registry {
-		from, err := c.origin(ctx, moduleKey(addr, release))
+		from, err := c.origin(ctx, registryKey(addr, release))
 		if err != nil || from.Login || from.Addr.Type != source.Archive && !c.anonymous(ctx, from.Addr) {
 			return false
 		}

@@ -29,9 +29,10 @@ func Start(t TB) *Server {
 func (s *Server) Options(cacheDir string, env ...string) registryclient.Options {
 	env = append(s.Environ(), env...)
 	store := must(cache.Open(cacheDir))
+	noWait := func(context.Context, time.Duration) error { return nil }
 	return registryclient.Options{
-		HTTP:  transport.New(transport.Options{Base: s, Sleep: func(context.Context, time.Duration) error { return nil }}),
-		Git:   git.New(git.Options{Env: env, Cache: store}),
+		HTTP:  transport.New(transport.Options{Base: s, Sleep: noWait}),
+		Git:   git.New(git.Options{Env: env, Cache: store, Sleep: noWait}),
 		Cache: store,
 		CLI:   must(registryclient.LoadCLIConfig(env)),
 	}

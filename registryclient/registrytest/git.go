@@ -61,7 +61,8 @@ type Commit struct {
 	Date      time.Time // defaults to the start of 2020
 	Branch    string    // defaults to main, from which a new branch starts
 	Tag       string
-	Annotated bool // the tag is an object of its own
+	Annotated bool      // the tag is an object of its own
+	Tagged    time.Time // an annotated tag's date; defaults to Date
 }
 
 // Commit adds a commit to its branch, and returns its ID.
@@ -78,7 +79,8 @@ func (r *Repo) Commit(c Commit) string {
 		c.Date = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 	}
 	branch := cmp.Or(c.Branch, "main")
-	person := fmt.Sprintf("Upstream <upstream@example.test> %d +0000", c.Date.Unix())
+	const ident = "Upstream <upstream@example.test> %d +0000"
+	person, tagger := fmt.Sprintf(ident, c.Date.Unix()), fmt.Sprintf(ident, cmp.Or(c.Tagged, c.Date).Unix())
 	text := "tree " + r.tree(leaves) + "\n"
 	if parent := cmp.Or(r.branches[branch], r.branches["main"]); parent != "" {
 		text += "parent " + parent + "\n"
@@ -89,7 +91,7 @@ func (r *Repo) Commit(c Commit) string {
 	r.write("refs/heads/"+branch, []byte(id))
 	switch {
 	case c.Tag != "" && c.Annotated:
-		r.Tag(c.Tag, r.object("tag", "object "+id+"\ntype commit\ntag "+c.Tag+"\ntagger "+person+"\n\n"+message+"\n"))
+		r.Tag(c.Tag, r.object("tag", "object "+id+"\ntype commit\ntag "+c.Tag+"\ntagger "+tagger+"\n\n"+message+"\n"))
 	case c.Tag != "":
 		r.Tag(c.Tag, id)
 	}
