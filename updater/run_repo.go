@@ -257,9 +257,13 @@ func (v *visit) results(ctx context.Context) []*Result {
 
 // recordLoad gives each fault of a repository's own config its place.
 func (v *visit) recordLoad(result *Result, err error) {
-	before := len(result.Errors)
-	v.record(result, err)
-	if _, ok := errors.AsType[*config.Error](err); ok {
-		result.Errors[before].File = config.FileName
+	faults := config.Faults(err)
+	if faults == nil {
+		v.record(result, err)
+	}
+	for _, fault := range faults {
+		v.record(result, errors.New(fault.Message))
+		placed := &result.Errors[len(result.Errors)-1]
+		placed.File, placed.Line = fault.File, fault.Line
 	}
 }

@@ -88,7 +88,7 @@ func Default() *Config {
 }
 
 // Parse reads the operator's file; name is for messages, which give the line.
-// The error joins one [*Error] for each fault.
+// [Faults] takes the error apart.
 func Parse(name string, content []byte) (*Config, error) {
 	c := Default()
 	d := &decoder{file: name}

@@ -27,6 +27,24 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message) }
 
+// Faults takes an error of [Parse] or [Policy.With] apart. It returns none for any other.
+func Faults(err error) []*Error {
+	all, _ := errors.AsType[faults](err)
+	return all
+}
+
+type faults []*Error
+
+func (f faults) Error() string { return errors.Join(f.Unwrap()...).Error() }
+
+func (f faults) Unwrap() []error {
+	errs := make([]error, len(f))
+	for i, err := range f {
+		errs[i] = err
+	}
+	return errs
+}
+
 // decoder collects a file's faults, so that one run shows them all.
 type decoder struct {
 	file string
@@ -45,11 +63,10 @@ func (d *decoder) fail(n *node, format string, args ...any) {
 
 func (d *decoder) err() error {
 	slices.SortStableFunc(d.errs, func(a, b *Error) int { return a.Line - b.Line })
-	errs := make([]error, len(d.errs))
-	for i, err := range d.errs {
-		errs[i] = err
+	if len(d.errs) == 0 {
+		return nil
 	}
-	return errors.Join(errs...)
+	return faults(d.errs)
 }
 
 // keys says how to read each key of a mapping.

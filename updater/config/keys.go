@@ -131,9 +131,9 @@ func (d *decoder) ruleKeys(r *rule, environments []Environment) keys {
 
 func (d *decoder) rule(n *node, environments []Environment) rule {
 	var r rule
-	faults := len(d.errs)
+	before := len(d.errs)
 	d.mapping(n, d.ruleKeys(&r, environments), d.settingKeys(r.add))
-	if len(d.errs) > faults {
+	if len(d.errs) > before {
 		return r
 	}
 	// A condition lost to a slip would widen the rule to every dependency.
@@ -200,10 +200,10 @@ func (d *decoder) environments(list *node, p *Policy) {
 	}
 	p.Environments = make([]Environment, len(entries))
 	for i, n := range entries {
-		e, faults := &p.Environments[i], len(d.errs)
+		e, before := &p.Environments[i], len(d.errs)
 		d.mapping(n, d.environmentKeys(e))
 		switch {
-		case len(d.errs) > faults:
+		case len(d.errs) > before:
 		case e.Name == "":
 			d.fail(n, "this environment needs a name")
 		case find(p.Environments, e.Name) != e:

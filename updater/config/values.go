@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/robfig/cron/v3"
 
@@ -53,7 +54,7 @@ func like(form *regexp.Regexp, text, expected string) (string, error) {
 }
 
 var (
-	nameForm         = regexp.MustCompile(`^[\pL\pN][\pL\pN ._/-]{0,63}$`)
+	nameForm         = regexp.MustCompile(`^[\pL\pN][\pL\pN ._/-]*$`)
 	handleForm       = regexp.MustCompile(`^[^\s,@]+$`)
 	branchForm       = regexp.MustCompile(`^[^-\s~^:?*\[\\][^\s~^:?*\[\\]*$`)
 	hostForm         = regexp.MustCompile(`^([\pL\pN_.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?$`)
@@ -62,7 +63,10 @@ var (
 )
 
 func parseName(text string) (string, error) {
-	return like(nameForm, text, "a name; use up to 64 letters, digits, spaces and . _ - /")
+	if utf8.RuneCountInString(text) > 64 {
+		return "", errors.New("the name is longer than 64 characters")
+	}
+	return like(nameForm, text, "a name; use letters, digits, spaces and . _ - /")
 }
 
 // An empty group takes a dependency out of an earlier rule's group.

@@ -86,7 +86,7 @@ up to date, with pull requests that install and that say what will break.`,
 		err = errors.New("interrupted")
 	}
 	prefix := a.stderr.Paint(output.Red, "tfbump:") + " "
-	if _, placed := errors.AsType[*config.Error](err); placed {
+	if config.Faults(err) != nil {
 		prefix = "" // Editors follow lines that start with file:line.
 	}
 	a.say(prefix, err.Error())

@@ -42,7 +42,7 @@ func formatFlag(cmd *cobra.Command, more ...output.Format) *output.Format {
 	for _, format := range append([]output.Format{output.Table, output.JSON, output.Markdown}, more...) {
 		value.choices = append(value.choices, string(format))
 	}
-	cmd.Flags().VarP(value, "format", "f", "write the result as "+strings.Join(value.choices, ", "))
+	cmd.Flags().VarP(value, "format", "f", strings.Join(value.choices, ", "))
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(value.choices, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
 	return value.format
 }
@@ -59,7 +59,7 @@ func (v formatValue) Set(text string) error {
 }
 
 func onlyFlag(cmd *cobra.Command, names *[]string) {
-	cmd.Flags().StringSliceVar(names, "only", nil, "take only the dependency `NAME`, such as hashicorp/aws; may be repeated")
+	cmd.Flags().StringSliceVar(names, "only", nil, "take only the dependency `NAME`; may be repeated")
 }
 
 // shard is the value of --shard. The zero value takes every repository.
@@ -67,7 +67,7 @@ type shard struct{ index, count int }
 
 func shardFlag(cmd *cobra.Command) *shard {
 	s := &shard{}
-	cmd.Flags().Var(s, "shard", "take share I, counted from 0, of N equal shares of the repositories")
+	cmd.Flags().Var(s, "shard", "of N shares of the repositories, take share I (from 0)")
 	return s
 }
 

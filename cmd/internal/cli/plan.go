@@ -24,7 +24,7 @@ Inside a git repository it reads from the top level, and DIR only selects.`,
 	var opts updater.FolderOptions
 	format := formatFlag(cmd)
 	onlyFlag(cmd, &opts.Only)
-	cmd.Flags().BoolVar(&opts.Diff, "diff", false, "add each update's patch; this may download providers, to hash them")
+	cmd.Flags().BoolVar(&opts.Diff, "diff", false, "add patches; this may download providers")
 	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if updates are pending")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		result, err := a.update(cmd.Context(), args, opts, *format, false)

@@ -102,7 +102,7 @@ func (p *Page) Table(header []string, rows [][]Cell) {
 		for i, cell := range row {
 			text := plain(cell.Text)
 			if i == len(row)-1 {
-				line += p.lastCell(cell.Color, text, column)
+				line += p.lastCell(cell, text, column)
 			} else if widths[i] > 0 {
 				line += p.stream.Paint(cell.Color, text) + strings.Repeat(" ", widths[i]-width(text)+2)
 				column += widths[i] + 2
@@ -115,13 +115,18 @@ func (p *Page) Table(header []string, rows [][]Cell) {
 }
 
 // lastCell wraps in its column or, where too little room is left, below the row.
-func (p *Page) lastCell(color Color, text string, column int) string {
+// Code is never broken, so that it can be copied.
+func (p *Page) lastCell(cell Cell, text string, column int) string {
 	const indent, narrow = 6, 40
 	room := p.stream.Width - column
-	if p.stream.Width == 0 || width(text) <= room || room >= narrow && strings.Contains(text, " ") {
-		return p.wrap(color, text, column)
+	start := ""
+	if p.stream.Width > 0 && width(text) > room && (room < narrow || cell.Code || !strings.Contains(text, " ")) {
+		start, column = "\n"+strings.Repeat(" ", indent), indent
 	}
-	return "\n" + strings.Repeat(" ", indent) + p.wrap(color, text, indent)
+	if cell.Code {
+		return start + p.stream.Paint(cell.Color, text)
+	}
+	return start + p.wrap(cell.Color, text, column)
 }
 
 func (p *Page) markdownTable(header []string, rows [][]Cell, widths []int) {
