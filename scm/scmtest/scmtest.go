@@ -27,7 +27,7 @@ type T interface {
 // Each runs test in parallel on a new site of every type.
 func Each(t *testing.T, test func(*testing.T, *Site)) {
 	t.Helper()
-	On(t, []string{"local", "github", "gitea"}, test)
+	On(t, []string{"local", "github", "gitlab", "gitea"}, test)
 }
 
 // On runs test in parallel on a new site of each of the types.
@@ -49,6 +49,8 @@ func New(t testing.TB, typ string) *Site {
 		return NewLocal(t)
 	case "github":
 		return NewGitHub(t).Site
+	case "gitlab":
+		return NewGitLab(t).Site
 	case "gitea":
 		realprog.Need(t, "gitea")
 		server, err := sharedGitea()

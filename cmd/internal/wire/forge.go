@@ -15,6 +15,7 @@ import (
 	"github.com/tfbump/tfbump/scm/git"
 	"github.com/tfbump/tfbump/scm/gitea"
 	"github.com/tfbump/tfbump/scm/github"
+	"github.com/tfbump/tfbump/scm/gitlab"
 	localforge "github.com/tfbump/tfbump/scm/local"
 	"github.com/tfbump/tfbump/scm/transport"
 	"github.com/tfbump/tfbump/updater/config"
@@ -124,7 +125,7 @@ func (o Options) forge(gitClient *git.Client, store *cache.Store) (scm.Forge, er
 		return nil, err
 	}
 	return map[string]func(scm.Options) (scm.Forge, error){
-		"github": github.New, "gitea": gitea.New, local: localforge.New,
+		"github": github.New, "gitlab": gitlab.New, "gitea": gitea.New, local: localforge.New,
 	}[platform.Type](opts)
 }
 
