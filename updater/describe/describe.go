@@ -1,37 +1,35 @@
 // Package describe writes a pull request's title and description.
+//
+// A description is a page of parts, each with a rank that says how soon it
+// gives way to a size limit. The same input always gives the same text.
 package describe
 
 import (
 	"context"
+	"slices"
+	"strings"
+	"sync"
 
 	"github.com/tfbump/tfbump/registryclient"
+	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/scm/cache"
+	"github.com/tfbump/tfbump/updater/changelog"
+	"github.com/tfbump/tfbump/updater/describe/markup"
+	"github.com/tfbump/tfbump/updater/moddiff"
 	"github.com/tfbump/tfbump/updater/plan"
 )
 
 // Describer serves one run, and shares its work between repositories. It is
 // safe for concurrent use.
-type Describer struct{}
-
-// New returns a Describer.
-func New(client *registryclient.Client, store *cache.Store) *Describer { return &Describer{} }
-
-// Review is the verdict of holding the new interface against the callers.
-type Review struct {
-	Draft    bool     // the callers need changes, or something was not checked
-	Breaking bool     // by version number or by interface
-	Problems []string // one plain line for each place that must change, starting with file:line
-	// Retry is set if a failure that may pass left something out.
-	Retry bool
+type Describer struct {
+	client     *registryclient.Client
+	interfaces *moddiff.Loader
+	changelogs *changelog.Finder
 }
 
-// Review compares interfaces. It reads no changelog.
-func (d *Describer) Review(ctx context.Context, u *plan.Update) *Review {
-	r := &Review{Draft: len(u.Unchecked) > 0}
-	for _, m := range u.Moves {
-		r.Breaking = r.Breaking || m.Breaking
-	}
-	return r
+// New returns a Describer.
+func New(client *registryclient.Client, store *cache.Store) *Describer {
+	return &Describer{client, moddiff.NewLoader(client, store), changelog.NewFinder(client, store)}
 }
 
 // Audience is where a description is shown.
@@ -48,12 +46,111 @@ type Description struct {
 	Retry    bool // a failure that may pass left something out
 }
 
+// upstream is a move, with all that was learnt of it.
+type upstream struct {
+	plan.Move
+	comparisons []*comparison
+	excerpt     *changelog.Excerpt // empty if the release in use stays the same
+	// private is set if the audience may not read the upstream's own words.
+	private bool
+	// of is " of NAME" where an update has several moves.
+	of string
+}
+
 // Describe never fails: what cannot be read is said in the text.
 func (d *Describer) Describe(ctx context.Context, u *plan.Update, review *Review, to Audience) Description {
-	var p page
-	p.table(u)
-	for _, note := range u.Notes {
-		p.say(rankNote, sentence(note))
+	if review == nil {
+		review = d.Review(ctx, u)
 	}
-	return Description{Body: p.fit(to.Limit), Breaking: review.Breaking}
+	all := make([]upstream, len(u.Moves))
+	var wg sync.WaitGroup
+	for i, m := range u.Moves {
+		all[i] = upstream{Move: m, excerpt: &changelog.Excerpt{}}
+		if len(all) > 1 {
+			all[i].of = " of " + markup.Code(m.Dep.Name)
+		}
+		wg.Go(func() { d.learn(ctx, &all[i], to) })
+	}
+	wg.Wait()
+	for _, c := range review.comparisons {
+		all[c.move].comparisons = append(all[c.move].comparisons, c)
+	}
+
+	result := Description{Breaking: review.Breaking, Retry: review.Retry}
+	for _, up := range all {
+		result.Breaking = result.Breaking || len(up.entries(changelog.Breaking)) > 0
+		result.Retry = result.Retry || up.excerpt.Retry()
+	}
+	var p page
+	p.verdict(u, all, review.Draft && to.Forge != "" && to.Forge != "local")
+	p.table(u)
+	p.remarks(u, all)
+	for _, up := range all {
+		p.highlights(up)
+	}
+	for _, up := range all {
+		for _, c := range up.comparisons {
+			p.interfaceChanges(up, c)
+		}
+		p.changelog(up)
+	}
+	p.later(u)
+	if to.Forge != "" {
+		p.say(rankNote, "---\n"+closing(u))
+	}
+	result.Body = p.fit(to.Limit)
+	return result
+}
+
+func (d *Describer) learn(ctx context.Context, up *upstream, to Audience) {
+	if to.Public && (moves(up.Move) || len(up.Warnings) > 0 || up.To.Deprecation != "") {
+		up.private = !d.client.Public(ctx, up.Addr, up.To)
+		// A repository's own rules can name any source_url, also one that only our token opens.
+		if repo, err := changelog.Repository(up.SourceURL); up.SourceURL != "" && !up.private {
+			up.private = err == nil && !d.client.Public(ctx, repo, registryclient.Release{})
+		}
+	}
+	if !moves(up.Move) {
+		return
+	}
+	addr := up.Addr
+	if slices.ContainsFunc(up.Callers, func(c plan.Caller) bool { return c.Addr.Subdir != addr.Subdir }) {
+		addr.Subdir = "" // No one folder's changelog speaks for all the calls.
+	}
+	// It is read even if it cannot be shown, to learn whether it says that something breaks.
+	up.excerpt = d.changelogs.Find(ctx, changelog.Range{Addr: addr, From: up.From, To: up.To, SourceURL: up.SourceURL})
+}
+
+// later lists the releases beyond this update.
+func (p *page) later(u *plan.Update) {
+	var lines []string
+	for i, held := range [][]plan.Held{u.Next, u.Held} {
+		for _, h := range held {
+			line := []string{"Next: ", "Held: "}[i] + strings.TrimSpace(markup.Code(h.Dep.Name)+" "+spell(h.Version))
+			if h.Reason != "" {
+				line += " — " + sentence(h.Reason)
+			}
+			lines = append(lines, line)
+		}
+	}
+	p.list(part{rank: rankNext, head: "### Next and held versions\n\n", items: bullets(slices.Compact(lines))})
+}
+
+// closing says what closing the pull request does.
+func closing(u *plan.Update) string {
+	const start = "Closing this pull request declines "
+	newLine := slices.ContainsFunc(u.Moves, func(m plan.Move) bool { return m.NewLine })
+	switch {
+	case len(u.Moves) == 0:
+		return start + "this repair."
+	case len(u.Moves) > 1 && newLine:
+		return start + "these versions, and each new major among them until it is reopened."
+	case len(u.Moves) > 1:
+		return start + "these versions; later releases are still offered."
+	case newLine && u.Moves[0].Dep.Kind == source.KindCore && change(u.Moves[0]) != "major":
+		return start + "1.6 and every later 1.x until it is reopened."
+	case newLine:
+		return start + "all of " + u.Moves[0].To.Version.Short(1) + ".x until it is reopened."
+	}
+	return start + u.Moves[0].To.Version.String() + "; later releases are still offered."
 }

@@ -114,7 +114,7 @@ func ParseFolder(ctx context.Context, files fs.FS, dir string, tool source.Tool)
 	parsed := make([]File, len(read))
 	for i, f := range read {
 		if f.parsed == nil {
-			return nil, fmt.Errorf("%s", f.faults[0])
+			return nil, Fault{f.faults[0]}
 		}
 		parsed[i] = File{f.path, names[i].override, f.parsed}
 	}

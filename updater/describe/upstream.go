@@ -1,0 +1,203 @@
+package describe
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tfbump/tfbump/registryclient/source"
+	"github.com/tfbump/tfbump/registryclient/version"
+	"github.com/tfbump/tfbump/updater/changelog"
+	"github.com/tfbump/tfbump/updater/describe/markup"
+	"github.com/tfbump/tfbump/updater/moddiff"
+)
+
+const (
+	// shownEntries is how many lifted entries of one kind stand in the open; the rest are folded.
+	shownEntries = 15
+	// openChangelog is the size, in lines, up to which a changelog is not folded.
+	openChangelog = 40
+)
+
+// lifted is an entry outside its section.
+type lifted struct {
+	changelog.Entry
+	version version.Version
+	used    bool // it names a type in use
+}
+
+// lift returns a changelog's entries, less a provider's that are only about types not in use.
+func (up upstream) lift(keep func(changelog.Entry) bool) (all []lifted) {
+	types, prefixes := map[string]bool{}, map[string]bool{}
+	for _, name := range up.Types {
+		prefix, _, _ := strings.Cut(name, "_")
+		types[name], prefixes[prefix] = true, true
+	}
+	for _, section := range up.excerpt.Sections {
+		for _, e := range section.Entries {
+			if !keep(e) {
+				continue
+			}
+			if used, others := e.Concerns(types, prefixes); !others {
+				all = append(all, lifted{e, section.Version, used})
+			}
+		}
+	}
+	first := map[bool]int{true: -1}
+	slices.SortStableFunc(all, func(a, b lifted) int { return first[a.used] - first[b.used] })
+	return all
+}
+
+func (up upstream) entries(kind changelog.Kind) []lifted {
+	return up.lift(func(e changelog.Entry) bool { return e.Kind == kind })
+}
+
+// relevant returns the entries that name a type in use.
+func (up upstream) relevant() []lifted {
+	if len(up.Types) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(up.lift(func(changelog.Entry) bool { return true }), func(e lifted) bool { return !e.used })
+}
+
+// highlights lifts what should be read first out of the changelog.
+func (p *page) highlights(up upstream) {
+	if up.private {
+		return
+	}
+	add := func(r rank, title string, entries []lifted) {
+		var items []string
+		for _, e := range entries {
+			// What does not start with a paragraph needs a line of its own.
+			gap := " "
+			if strings.Contains(e.Markdown, "\n") && strings.ContainsAny(e.Markdown[:1], "`|>-1") {
+				gap = "\n\n"
+			}
+			items = append(items, markup.Item("-", "**"+e.version.String()+":**"+gap+e.Markdown))
+		}
+		shown := min(len(items), shownEntries)
+		p.list(part{rank: r, head: "### " + title + up.of + "\n\n", items: items[:shown], more: up.excerpt.URL})
+		p.list(part{rank: r, fold: fmt.Sprint(len(items)-shown, " more"), items: items[shown:], more: up.excerpt.URL})
+	}
+	add(rankBreaking, "Breaking changes", up.entries(changelog.Breaking))
+	add(rankRelevant, "Upgrade notes", up.entries(changelog.Migration))
+	add(rankDeprecation, "Deprecations", up.entries(changelog.Deprecation))
+	add(rankRelevant, "Changes to the resource types in use", slices.DeleteFunc(up.relevant(), func(e lifted) bool { return e.Kind != changelog.Other }))
+}
+
+func (p *page) interfaceChanges(up upstream, c *comparison) {
+	if up.private || len(c.changes) == 0 {
+		return
+	}
+	breaking := 0
+	var items []string
+	for _, change := range c.changes {
+		what := string(change.Action)
+		if change.Bump == moddiff.Major {
+			breaking++
+			what = "**" + what + "**"
+		}
+		items = append(items, markup.Row(string(change.Kind)+" "+markup.Code(change.Name+change.Path), what,
+			markup.Code(shorten(change.From, 80)), markup.Code(shorten(change.To, 160))))
+	}
+	step := c.step()
+	p.list(part{
+		rank: rankInterface, items: items,
+		fold: fmt.Sprintf("<b>Interface changes</b> from %s to %s: %d, of which %d breaking", step.From.Version, step.To.Version, len(items), breaking),
+		head: "In " + markup.Code(c.name()) + ":\n\n" + markup.Header("What", "Change", "From", "To"),
+	})
+}
+
+func (p *page) changelog(up upstream) {
+	e := up.excerpt
+	span := "after " + up.From.Version.String() + " up to " + up.To.Version.String()
+	if up.From.Version.IsZero() {
+		span = "for " + up.To.Version.String()
+	}
+	switch {
+	case !moves(up.Move):
+		return
+	case up.private:
+		p.say(rankNote, "The changelog"+up.of+" and other upstream text are left out, as this repository is public and reading them may need credentials.")
+		return
+	case len(e.Sections) == 0 && e.Err != nil:
+		p.say(rankNote, "The changelog"+up.of+" is missing, as "+cause(e.Err)+".")
+		return
+	case len(e.Sections) == 0 && e.Compare != "":
+		p.say(rankNote, "No changelog or release notes"+up.of+" were found. "+markup.Link("Compare the tags", e.Compare)+".")
+		return
+	case len(e.Sections) == 0:
+		p.say(rankNote, "No changelog or release notes"+up.of+" were found. A rule's `source_url` can name the repository that has them.")
+		return
+	}
+	title := [...]string{changelog.File: "Changelog", changelog.Notes: "Release notes", changelog.Commits: "Commits"}[e.Origin]
+	var intro []string
+	if e.Origin == changelog.Commits {
+		intro = append(intro, "There is no changelog, and there are no release notes.")
+	}
+	if len(e.Missing) > 0 {
+		intro = append(intro, "Nothing was found on "+several(distinct(e.Missing, version.Version.String), 6)+".")
+	}
+	if e.Retry() {
+		intro = append(intro, "Some of it could not be read, and the next run will try again.")
+	}
+	if e.URL != "" {
+		intro = append(intro, markup.Link(map[bool]string{true: "Compare the tags", false: "Read it upstream"}[e.Origin == changelog.Commits], e.URL)+".")
+	}
+	l := part{rank: rankChangelog, more: e.URL}
+	lines := 0
+	for _, section := range e.Sections {
+		text := writeSection(section, e.Origin != changelog.Commits)
+		l.items, lines = append(l.items, text), lines+strings.Count(text, "\n")
+	}
+	if lines > openChangelog || up.Dep.Kind == source.KindProvider && len(up.relevant()) > 0 {
+		l.fold = "<b>" + title + "</b>, " + span
+		if up.of != "" {
+			intro = slices.Insert(intro, 0, "Of "+markup.Code(up.Dep.Name)+".")
+			l.fold = "<b>" + title + "</b> of " + shortName(up.Dep) + ", " + span
+		}
+	} else {
+		l.head = "### " + title + up.of + ", " + span + "\n\n"
+	}
+	if len(intro) > 0 {
+		l.head += strings.Join(intro, " ") + "\n\n"
+	}
+	p.list(l)
+}
+
+// shortName names a dependency in HTML, where code spans do not work.
+func shortName(dep source.Dep) string {
+	return "<code>" + strings.Map(func(r rune) rune {
+		if r < 128 && (r == '/' || r == '.' || r == '-' || r == '_' || '0' <= r && r <= '9' || 'a' <= r|0x20 && r|0x20 <= 'z') {
+			return r
+		}
+		return '?'
+	}, dep.Name) + "</code>"
+}
+
+func writeSection(s changelog.Section, titled bool) string {
+	var out strings.Builder
+	if titled {
+		out.WriteString("#### " + s.Version.String())
+		if s.Date != "" {
+			out.WriteString(" (" + markup.Text(s.Date) + ")")
+		}
+		out.WriteString("\n\n")
+	}
+	previous := changelog.Entry{}
+	for _, e := range s.Entries {
+		if previous.Item && (!e.Item || e.Group != previous.Group) {
+			out.WriteString("\n")
+		}
+		if e.Group != previous.Group && e.Group != "" {
+			out.WriteString("**" + strings.TrimSpace(markup.Text(shorten(e.Group, 200))) + "**\n\n")
+		}
+		if previous = e; e.Item {
+			out.WriteString(markup.Item("-", e.Markdown))
+		} else {
+			out.WriteString(e.Markdown + "\n\n")
+		}
+	}
+	return cmp.Or(strings.TrimRight(out.String(), "\n"), "No entries.") + "\n\n"
+}
