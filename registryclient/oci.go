@@ -110,13 +110,13 @@ func (c *Client) image(addr source.Addr) *remote.Repository {
 }
 
 func (c *Client) ociError(ctx context.Context, addr source.Addr, err error) error {
-	reply, answered := errors.AsType[*errcode.ErrorResponse](err)
-	if answered {
+	if reply, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
 		err = &statusError{url: show(reply.URL), status: reply.StatusCode}
 	} else if e, ok := errors.AsType[*url.Error](err); ok {
 		err = e.Err // Blobs redirect to signed URLs.
 	}
-	if !(answered && isDenied(err)) && !errors.Is(err, errdef.ErrNotFound) && !errors.Is(err, auth.ErrBasicCredentialNotFound) {
+	refused := lasting(statusOf(err)) || errors.Is(err, errdef.ErrNotFound) || errors.Is(err, auth.ErrBasicCredentialNotFound)
+	if !refused {
 		return fmt.Errorf("%s: %w", addr, err)
 	}
 	if found, _ := c.opts.CLI.ociCredential(ctx, addr); found != auth.EmptyCredential {
