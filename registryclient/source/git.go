@@ -9,11 +9,17 @@ import (
 )
 
 var (
-	scpLike = regexp.MustCompile(`^([^/@:]+)@([^/@:]+):/?(.+)$`)
-	sshUser = regexp.MustCompile(`^\w[\w.+@-]*$`)
+	scpLike  = regexp.MustCompile(`^([^/@:]+)@([^/@:]+):/?(.+)$`)
+	sshUser  = regexp.MustCompile(`^\w[\w.+@-]*$`)
+	commitID = regexp.MustCompile(`^[0-9a-fA-F]{7,64}$`)
 	// badRef is what git would take for an option, a refspec or a revision range.
 	badRef = regexp.MustCompile(`^[-+/]|\.\.|@\{|[:?*\[\\~^]`)
 )
+
+// Immutable reports whether Ref is a commit ID, perhaps abbreviated, or an OCI digest.
+func (a Addr) Immutable() bool {
+	return a.Type == Git && commitID.MatchString(a.Ref) || a.Type == OCI && strings.Contains(a.Ref, ":")
+}
 
 func isGitShorthand(pkg string) bool {
 	return strings.HasPrefix(pkg, "git@") || isHosted(pkg)

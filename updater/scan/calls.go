@@ -97,6 +97,8 @@ func (r *reader) finishCall(c *callBlock) (call Call, remote bool) {
 		r.fail(c.blocks[0], "module %s has no source", c.label)
 		return call, false
 	}
+	governing := append(c.blocks, from.key)
+	call.Hold = hold(from.file, governing...)
 	value, ok := from.constant()
 	if !ok {
 		r.skip(from.key, "the source of %s is not a constant", c.label)
@@ -111,7 +113,7 @@ func (r *reader) finishCall(c *callBlock) (call Call, remote bool) {
 		r.fail(from.key, "%s: %v", c.label, err)
 		return call, true
 	}
-	of := subject{addr, c.label, append(c.blocks, from.key)}
+	of := subject{addr, c.label, governing}
 	version, versioned := c.args["version"]
 	var limit constant
 	if versioned {
@@ -120,7 +122,7 @@ func (r *reader) finishCall(c *callBlock) (call Call, remote bool) {
 	switch {
 	case versioned && addr.Type != source.Registry:
 		r.fail(version.key, "%s has a version, which only a registry module may; for git, write ?ref= in the source", c.label)
-		call.Version.Text = limit.String()
+		call.Version = version.key.constraint(limit.String(), NoPin)
 	case versioned && !ok:
 		r.skip(version.key, "the version of %s is not a constant", c.label)
 		return call, true

@@ -62,6 +62,10 @@ type Module struct {
 	Providers []Requirement // implied ones included, built-in ones not
 	Core      []Constraint
 	Types     []string // resource and data source types, sorted
+	// File and Line are where its settings are or would go: its terraform block,
+	// or else the top of its first file.
+	File string
+	Line int
 }
 
 // Call is a call of a module that is not local.
@@ -76,6 +80,7 @@ type Call struct {
 	// references to its outputs. Opaque is set if not all inputs can be seen.
 	Args, Outputs []Use
 	Opaque        bool
+	Hold          string // as a Pin's, which the call may lack
 }
 
 // Use is a name used at a place.
@@ -89,6 +94,8 @@ type Use struct {
 type Requirement struct {
 	Addr        source.Addr
 	Constraints []Constraint
+	File        string // where it is declared, or else first used
+	Line        int
 }
 
 // Constraint is a version constraint in force.
@@ -98,6 +105,8 @@ type Constraint struct {
 	// Ignored marks a required_version outside a .tofu file, which OpenTofu
 	// stops checking at 1.12.
 	Ignored bool
+	File    string // of the argument; empty if Text is
+	Line    int
 }
 
 // PinID is an index of Result.Pins, plus one.

@@ -65,6 +65,7 @@ type coreBlock struct {
 type resource struct {
 	kind, name string
 	provider   string // its local name, if it is given
+	at         place
 }
 
 func blockSchema(blocks ...string) *hcl.BodySchema {
@@ -96,10 +97,14 @@ func (r *reader) readModule(names []fileName, open func(string) *file) *draft {
 	for _, name := range names {
 		f := open(name.path)
 		files, r.files = append(files, f), append(r.files, f.path)
+		if r.File == "" {
+			r.File = name.path
+		}
 		if r.errors = append(r.errors, f.faults...); f.parsed != nil {
 			r.readFile(f, f.parsed.Body, name)
 		}
 	}
+	r.Line = max(r.Line, 1)
 	r.finish(files)
 	return r.draft
 }
@@ -111,6 +116,9 @@ func (r *reader) readFile(f *file, body hcl.Body, name fileName) {
 		at := place{f, block.DefRange.Start}
 		switch block.Type {
 		case "terraform":
+			if r.Line == 0 {
+				r.File, r.Line = name.path, at.pos.Line
+			}
 			if required, ok := argumentsOf(block, f, r.names).find("required_version"); ok {
 				core = append(core, coreBlock{entry: required, block: at, always: name.tofu})
 				if name.tofu {
@@ -172,7 +180,7 @@ func (r *reader) shadowed(old entry, by place) {
 func (r *reader) readResource(block *hcl.Block, f *file) {
 	key := [3]string{block.Type, block.Labels[0], block.Labels[1]}
 	if r.resources[key] == nil {
-		r.resources[key] = &resource{kind: block.Labels[0], name: block.Labels[1]}
+		r.resources[key] = &resource{kind: block.Labels[0], name: block.Labels[1], at: place{f, block.DefRange.Start}}
 	}
 	args := argumentsOf(block, f, r)
 	r.resources[key].provider = cmp.Or(providerOf(args), r.resources[key].provider)
@@ -204,7 +212,7 @@ func providerOf(args entries) string {
 func (r *reader) readImport(block *hcl.Block, f *file) {
 	args := argumentsOf(block, f, nil)
 	if to := stepsIn(args, "to"); len(to) > 1 && to[0] != "module" {
-		r.imports = append(r.imports, resource{to[0], to[1], providerOf(args)})
+		r.imports = append(r.imports, resource{to[0], to[1], providerOf(args), place{f, block.DefRange.Start}})
 	}
 }
 

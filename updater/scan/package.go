@@ -43,17 +43,17 @@ func (s *scanner) needs(dir string) *Needs {
 	}
 	s.refuseOverridden(nil, nil)
 	reached, faults := s.reach(s.Tool, s.folders[dir].module.of(s.Tool))
-	needs, providers := &Needs{}, map[source.Addr][]Constraint{}
+	needs, providers := &Needs{}, requirements{}
 	for _, d := range reached {
 		m := d.module(s.Tool, func(PinID) PinID { return NoPin })
 		needs.Calls, needs.Core, needs.Types = append(needs.Calls, m.Calls...), append(needs.Core, m.Core...), append(needs.Types, m.Types...)
 		for _, required := range m.Providers {
-			providers[required.Addr] = append(providers[required.Addr], required.Constraints...)
+			providers.add(required)
 		}
 		faults = append(faults, d.errors...)
 	}
 	slices.Sort(needs.Types)
-	needs.Providers, needs.Types, needs.Digest = requirements(providers), slices.Compact(needs.Types), s.digest(dir, reached)
+	needs.Providers, needs.Types, needs.Digest = providers.sorted(), slices.Compact(needs.Types), s.digest(dir, reached)
 	if len(faults) > 0 {
 		needs.Broken = faults[0].String()
 	}

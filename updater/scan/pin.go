@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
+
 	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/registryclient/version"
 	"github.com/tfbump/tfbump/updater/constraint"
@@ -36,16 +38,20 @@ func (f *findings) fail(at place, format string, args ...any) {
 	f.errors = append(f.errors, at.note(fmt.Sprintf(format, args...)))
 }
 
-// add records a pin in a file. A tfbump:ignore at the pin, or at one of the
-// places that govern it, holds it.
-func (f *findings) add(pin Pin, in *file, via []hop, governing ...place) PinID {
+// hold says why something in a file must stay as it is. A tfbump:ignore counts
+// at any of the places that govern it.
+func hold(in *file, governing ...place) string {
 	switch {
 	case in.generated:
-		pin.Hold = "the file is generated; change what generates it"
-	case pin.Site.Shape != edit.Absent && in.ignores(pin.Site.Start),
-		slices.ContainsFunc(governing, func(p place) bool { return p.file.ignores(p.pos.Byte) }):
-		pin.Hold = "marked tfbump:ignore"
+		return "the file is generated; change what generates it"
+	case slices.ContainsFunc(governing, func(p place) bool { return p.file.ignores(p.pos.Byte) }):
+		return "marked tfbump:ignore"
 	}
+	return ""
+}
+
+func (f *findings) add(pin Pin, in *file, via []hop, governing ...place) PinID {
+	pin.Hold = hold(in, append(slices.Clip(governing), place{in, hcl.Pos{Byte: pin.Site.Start}})...)
 	f.pins = append(f.pins, candidate{Pin: pin, digest: in.digest, via: via})
 	return PinID(len(f.pins))
 }
@@ -81,19 +87,21 @@ func (f *findings) constraint(of subject, at place, value constant) Constraint {
 	}
 	if len(value) != 1 || value[0].site.File == "" {
 		f.skip(at, "the version of %s is not one plain string", of.label)
-		return Constraint{Text: text}
+		return at.constraint(text, NoPin)
 	}
 	p := value[0]
 	pin := Pin{Addr: of.addr, Form: Range, Value: p.text, Site: p.site, Label: of.label}
-	return Constraint{Text: p.text, Pin: f.add(pin, p.from.file, p.via, append(slices.Clip(of.governing), at)...)}
+	return at.constraint(p.text, f.add(pin, p.from.file, p.via, append(slices.Clip(of.governing), at)...))
+}
+
+func (p place) constraint(text string, pin PinID) Constraint {
+	return Constraint{Text: text, Pin: pin, File: p.file.path, Line: p.pos.Line}
 }
 
 func isVersion(text string) bool {
 	_, parts := version.Parse(text)
 	return parts > 0
 }
-
-var commitID = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
 
 // reference records the ref, tag or version in a source's query. at is the
 // source argument, and end the place where it ends.
@@ -104,7 +112,7 @@ func (f *findings) reference(of subject, at, end place, value constant) PinID {
 		pin.Form, key = Exact, "version"
 	case of.addr.Type == source.OCI:
 		key = "tag"
-	case commitID.MatchString(pin.Value):
+	case of.addr.Immutable():
 		pin.Form = Commit
 	}
 	text := value.String()

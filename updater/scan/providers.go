@@ -138,20 +138,20 @@ func impliedProvider(name string) string {
 }
 
 func (r *reader) finishProviders() {
-	required := map[source.Addr][]Constraint{}
-	require := func(of subject, version *entry) {
+	required := requirements{}
+	require := func(of subject, at place, version *entry) {
 		if of.addr.BuiltIn() {
 			return
 		}
-		limits := required[of.addr]
+		needed := Requirement{Addr: of.addr, File: at.file.path, Line: at.pos.Line}
 		if version != nil {
 			if value, ok := version.constant(); !ok {
 				r.fail(version.key, "the version of %s must be a constant", of.label)
 			} else if limit := r.constraint(of, version.key, value); limit.Text != "" {
-				limits = append(limits, limit)
+				needed.Constraints = []Constraint{limit}
 			}
 		}
-		required[of.addr] = limits
+		required.add(needed)
 	}
 
 	byName := map[string]source.Addr{}
@@ -168,15 +168,15 @@ func (r *reader) finishProviders() {
 		case d.version == nil:
 			unversioned = append(unversioned, d)
 		}
-		require(subject{addr, d.name, d.blocks}, d.version)
+		require(subject{addr, d.name, d.blocks}, d.key, d.version)
 	}
-	use := func(name string, version *entry, block ...place) {
+	use := func(name string, version *entry, block place) {
 		addr, declared := byName[name]
 		if !declared && (version != nil || !r.partial) {
 			addr, _ = source.ParseProvider(impliedProvider(name)) // A name that is not valid implies nothing.
 		}
 		if addr.Type == source.Provider {
-			require(subject{addr, name, block}, version)
+			require(subject{addr, name, []place{block}}, block, version)
 		}
 	}
 	for _, config := range r.providers.configs {
@@ -186,28 +186,40 @@ func (r *reader) finishProviders() {
 	for _, res := range r.resources {
 		users = append(users, *res)
 	}
+	slices.SortFunc(users, func(a, b resource) int {
+		return cmp.Or(strings.Compare(a.at.file.path, b.at.file.path), a.at.pos.Byte-b.at.pos.Byte)
+	})
 	for _, user := range users {
 		prefix, _, _ := strings.Cut(user.kind, "_")
-		use(cmp.Or(user.provider, prefix), nil)
+		use(cmp.Or(user.provider, prefix), nil, user.at)
 	}
 
 	// A version is added only where the module has none for that provider.
 	for _, d := range unversioned {
-		if addr := byName[d.name]; len(required[addr]) == 0 {
+		if addr := byName[d.name]; len(required[addr].Constraints) == 0 {
 			if limit := r.absent(subject{addr, d.name, d.blocks}, d.place(), d.key.pos.Line); limit.Pin != NoPin {
-				required[addr] = []Constraint{limit}
+				required.add(Requirement{Addr: addr, Constraints: []Constraint{limit}})
 			}
 		}
 	}
-	r.Providers = requirements(required)
+	r.Providers = required.sorted()
 }
 
-func requirements(byAddr map[source.Addr][]Constraint) []Requirement {
-	var all []Requirement
-	for _, addr := range slices.SortedFunc(maps.Keys(byAddr), func(a, b source.Addr) int {
-		return cmp.Or(strings.Compare(a.Path, b.Path), strings.Compare(a.Host, b.Host))
-	}) {
-		all = append(all, Requirement{addr, byAddr[addr]})
+type requirements map[source.Addr]Requirement
+
+// add keeps the place of a provider's first requirement.
+func (all requirements) add(needed Requirement) {
+	first, ok := all[needed.Addr]
+	if !ok {
+		first = needed
+		first.Constraints = nil
 	}
-	return all
+	first.Constraints = append(first.Constraints, needed.Constraints...)
+	all[needed.Addr] = first
+}
+
+func (all requirements) sorted() []Requirement {
+	return slices.SortedFunc(maps.Values(all), func(a, b Requirement) int {
+		return cmp.Or(strings.Compare(a.Addr.Path, b.Addr.Path), strings.Compare(a.Addr.Host, b.Addr.Host))
+	})
 }

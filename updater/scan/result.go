@@ -30,6 +30,8 @@ func newAssembly(s *scanner, versions versionFiles) *assembly {
 	}
 }
 
+const excluded = "the file is excluded"
+
 func (p *Pin) offset() offset { return offset{p.Site.File, p.Site.Start} }
 
 // take adds findings. All who see one place must agree on what it is.
@@ -99,7 +101,7 @@ func (a *assembly) result() *Result {
 			continue
 		}
 		if !a.selects(at.file) {
-			pin.Hold = "the file is excluded"
+			pin.Hold = excluded
 		}
 		result.Pins, result.Digests[at.file] = append(result.Pins, pin.Pin), pin.digest
 		result.Secrets = result.Secrets || isSecret(pin.Addr)
@@ -127,7 +129,11 @@ func (a *assembly) result() *Result {
 				module := d.module(r.Tool, idIn(&d.findings))
 				module.Shared = a.shared[d.Dir] && d == a.folders[d.Dir].module.of(r.Tool)
 				result.Modules, indexes[view{d, r.Tool}] = append(result.Modules, module), index
-				result.Secrets = result.Secrets || slices.ContainsFunc(module.Calls, func(c Call) bool { return isSecret(c.Addr) })
+				for i, call := range module.Calls {
+					if result.Secrets = result.Secrets || isSecret(call.Addr); !a.selects(call.File) {
+						module.Calls[i].Hold = excluded
+					}
+				}
 			}
 			r.Modules = append(r.Modules, index)
 		}
@@ -166,12 +172,13 @@ func (d *draft) module(tool source.Tool, id func(PinID) PinID) Module {
 		}
 		return kept
 	}
-	m := Module{Dir: d.Dir, Calls: slices.Clone(d.Calls), Core: renumber(d.Core), Types: d.Types}
+	m := Module{Dir: d.Dir, Calls: slices.Clone(d.Calls), Core: renumber(d.Core), Types: d.Types, File: d.File, Line: d.Line}
 	for i := range m.Calls {
 		m.Calls[i].Version.Pin = id(m.Calls[i].Version.Pin)
 	}
 	for _, required := range d.Providers {
-		m.Providers = append(m.Providers, Requirement{required.Addr, renumber(required.Constraints)})
+		required.Constraints = renumber(required.Constraints)
+		m.Providers = append(m.Providers, required)
 	}
 	return m
 }

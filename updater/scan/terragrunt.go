@@ -183,7 +183,7 @@ func (c *config) addUses(used uses) {
 
 func (g *grunt) readUnit(name string) *unit {
 	dir := path.Dir(name)
-	u := &unit{draft: &draft{Module: Module{Dir: dir}}}
+	u := &unit{draft: &draft{Module: Module{Dir: dir, File: name, Line: 1}}}
 	leaf := &gruntScope{grunt: g, config: g.config(name), dir: dir, own: dir, unit: dir}
 	var layers []*gruntScope // Later ones win.
 	for _, include := range leaf.config.includes {
@@ -258,6 +258,7 @@ func (d *draft) readSettings(layers []*gruntScope) {
 // readSource adds the call that a source makes.
 func (d *draft) readSource(in *gruntScope, from configSource, label string, args []Use) {
 	call := Call{Label: label, File: from.key.file.path, Line: from.key.pos.Line, Addr: unknown(label), Args: args}
+	call.Hold = hold(from.file, from.block, from.key)
 	bound := in.bind(from.entry)
 	value, ok := bound.constant()
 	text := value.String()
@@ -282,8 +283,8 @@ func (d *draft) readSource(in *gruntScope, from configSource, label string, args
 		d.skip(from.key, "the ?version= of a tfr source must be one version")
 	default:
 		call.Addr, call.Version.Pin = d.sourcePin(subject{addr, label, []place{from.block}}, bound, value)
-		if addr.Type == source.Registry {
-			call.Version.Text = addr.Ref
+		if addr.Type == source.Registry && addr.Ref != "" {
+			call.Version = from.key.constraint(addr.Ref, call.Version.Pin)
 		}
 	}
 	d.Calls = append(d.Calls, call)

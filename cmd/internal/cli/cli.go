@@ -44,6 +44,7 @@ func (a *app) commands() []*cobra.Command {
 		a.applyCommand(),
 		a.runCommand(),
 		a.daemonCommand(),
+		a.checkCommand(),
 		a.reportCommand(),
 		a.demoCommand(),
 		a.initCommand(),
