@@ -75,8 +75,9 @@ func (e environment) list() []string {
 // userSettings is what we must know of the user's git configuration to judge
 // where a URL really leads.
 type userSettings struct {
-	insteadOf map[string]string // replacement by prefix
-	proxy     bool
+	insteadOf  map[string]string // replacement by prefix
+	proxy      bool
+	authHeader bool
 }
 
 func (c *Client) readSettings() userSettings {
@@ -85,10 +86,12 @@ func (c *Client) readSettings() userSettings {
 		s.proxy = s.proxy || c.env[name] != ""
 	}
 	// No match is a failure too, and a broken git is reported by the next command.
-	out, _ := c.run(context.Background(), c.env, "", "config", "-z", "--get-regexp", `^(url\..*\.insteadof|http\.(.*\.)?proxy)$`)
+	out, _ := c.run(context.Background(), c.env, "", "config", "-z", "--get-regexp", `^(url\..*\.insteadof|http\.(.*\.)?(proxy|extraheader))$`)
 	for entry := range strings.SplitSeq(out, "\x00") {
 		key, value, _ := strings.Cut(entry, "\n")
-		if base, ok := strings.CutPrefix(key, "url."); !ok {
+		if strings.HasSuffix(key, ".extraheader") {
+			s.authHeader = s.authHeader || strings.HasPrefix(strings.ToLower(value), "authorization:")
+		} else if base, ok := strings.CutPrefix(key, "url."); !ok {
 			s.proxy = s.proxy || value != ""
 		} else if _, seen := s.insteadOf[value]; !seen {
 			s.insteadOf[value] = strings.TrimSuffix(base, ".insteadof")

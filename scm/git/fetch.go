@@ -95,7 +95,7 @@ func (r *Repo) download(ctx context.Context, filter Filter, depth int, ids []str
 var (
 	filterRefused = regexp.MustCompile(`filter.* (not supported|not allowed|exceeds)`)
 	wantRefused   = regexp.MustCompile(`unadvertised object`)
-	damage        = regexp.MustCompile(`(?i)corrupt|packfile|inflate|index file|\.idx|\.pack|collision|unable to read|cannot read existing`)
+	damage        = regexp.MustCompile(`(?i)corrupt|packfile|inflate|index file|\.idx|\.pack|collision|cannot read existing`)
 )
 
 // negotiate asks for as little as the server lets us.

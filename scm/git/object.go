@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tfbump/tfbump/scm/transport"
 )
@@ -105,6 +106,7 @@ func (r *Repo) local(id string) (object, error) {
 		}
 	}
 	o, err := r.reader.read(id)
+	r.reader.idle.Reset(readerIdle)
 	if errors.Is(err, errDamaged) || o.size > MaxFileSize {
 		r.stopReader() // quicker than reading to the end of what it is sending
 	}
@@ -117,7 +119,11 @@ type reader struct {
 	in     io.Writer
 	out    *bufio.Reader
 	remove func()
+	idle   *time.Timer
 }
+
+// readerIdle keeps a run with hundreds of upstreams open from having a process for each.
+const readerIdle = 5 * time.Second
 
 func (r *Repo) startReader(id string) error {
 	env, remove, err := r.scratch(r.client.env, id, nil)
@@ -136,11 +142,17 @@ func (r *Repo) startReader(id string) error {
 		return fmt.Errorf("cannot run git, which tfbump needs on PATH: %w", err)
 	}
 	r.reader = &reader{cmd: cmd, in: in, out: bufio.NewReaderSize(out, 32<<10), remove: remove}
+	r.reader.idle = time.AfterFunc(readerIdle, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.stopReader()
+	})
 	return nil
 }
 
 func (r *Repo) stopReader() {
 	if r.reader != nil {
+		r.reader.idle.Stop()
 		_ = r.reader.cmd.Process.Kill()
 		_ = r.reader.cmd.Wait()
 		r.reader.remove()

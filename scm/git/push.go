@@ -47,6 +47,9 @@ func (r *Repo) Push(ctx context.Context, updates []RefUpdate) []error {
 		if len(unanswered()) == 0 || ctx.Err() != nil || errors.Is(err, transport.ErrDenied) {
 			break
 		}
+		if says(err, damage) {
+			r.discard()
+		}
 		again := r.client.pause(ctx, err, attempt)
 		if r.look(ctx, unanswered(), answers) != nil || !again {
 			break

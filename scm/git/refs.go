@@ -32,11 +32,7 @@ func (c *Client) BranchesAndTags(ctx context.Context, remote Remote) (*Refs, err
 	return c.list(ctx, fixed(remote), "--heads", "--tags", remoteName)
 }
 
-func fixed(remote Remote) func(context.Context) (Remote, error) {
-	return func(context.Context) (Remote, error) { return remote, nil }
-}
-
-func (c *Client) list(ctx context.Context, remote func(context.Context) (Remote, error), args ...string) (*Refs, error) {
+func (c *Client) list(ctx context.Context, remote *peer, args ...string) (*Refs, error) {
 	out, err := c.read(ctx, remote, func(env environment) (string, error) {
 		return c.run(ctx, env, "", append([]string{"ls-remote"}, args...)...)
 	})

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -131,18 +132,16 @@ func (c *Client) route(ctx context.Context, remote Remote) (*route, error) {
 	}
 	if isHTTP(u) {
 		secure := u.Scheme == "https" || named
-		login := u.User
-		if login == nil && transport.SameOrigin(written, u) {
-			if login = written.User; remote.Password != "" && secure {
-				login = url.UserPassword(remote.User, remote.Password)
-			}
-		} else if _, full := login.Password(); !full && remote.Password != "" && secure && transport.SameOrigin(written, u) {
-			login = url.UserPassword(remote.User, remote.Password)
-		}
-		if remote.Anonymous {
+		login := u.User // from the user's rewrite, or else from the address itself
+		switch same := transport.SameOrigin(written, u); {
+		case remote.Anonymous:
 			login = nil
+		case same && secure && remote.Password != "":
+			login = url.UserPassword(remote.User, remote.Password)
+		case same && login == nil:
+			login = written.User
 		}
-		r.overHTTP(address, login, remote.Anonymous || !secure && !c.opts.LocalSources)
+		r.overHTTP(address, login, remote.Anonymous || !secure && !c.opts.LocalSources, c.settings().authHeader)
 	}
 	return r, nil
 }
@@ -171,7 +170,7 @@ func (c *Client) guard(ctx context.Context, r *route) error {
 
 // overHTTP sends the login with the first request, which saves the round trip
 // that a credential helper needs.
-func (r *route) overHTTP(address string, login *url.Userinfo, anonymous bool) {
+func (r *route) overHTTP(address string, login *url.Userinfo, anonymous, userHasHeader bool) {
 	scope := "http." + address + "."
 	// Git would carry our header to a redirect's target, and the guard would not
 	// see that target. So we follow redirects ourselves, reading them from the trace.
@@ -197,86 +196,11 @@ func (r *route) overHTTP(address string, login *url.Userinfo, anonymous bool) {
 			return
 		}
 	}
-	r.secret = password
+	if userHasHeader {
+		r.env.config(scope+"extraHeader", "") // Servers refuse a request with two.
+	}
+	r.secret = cmp.Or(password, login.Username())
 	r.env.config(scope+"extraHeader", "Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte(login.Username()+":"+password)))
 }
 
 var looksLikeToken = regexp.MustCompile(`^[\w-]{32,}$`)
-
-const (
-	maxAttempts  = 3
-	maxRedirects = 3
-)
-
-// read runs a git command that only reads from the remote, and repeats it after
-// a failure that may pass.
-func (c *Client) read(ctx context.Context, remote func(context.Context) (Remote, error), command func(environment) (string, error)) (string, error) {
-	for attempt := 0; ; attempt++ {
-		out, err := c.contact(ctx, remote, command)
-		if err == nil || !c.pause(ctx, err, attempt) {
-			return out, err
-		}
-	}
-}
-
-// pause reports whether another attempt is worthwhile, and waits for it.
-func (c *Client) pause(ctx context.Context, err error, attempt int) bool {
-	var f *failure
-	if attempt+1 >= maxAttempts || !errors.As(err, &f) || !f.passing() {
-		return false
-	}
-	return c.opts.Sleep(ctx, max(f.retryAfter, transport.Backoff(attempt))) == nil
-}
-
-// contact runs a git command against the remote, or against where it has moved.
-func (c *Client) contact(ctx context.Context, ask func(context.Context) (Remote, error), command func(environment) (string, error)) (string, error) {
-	remote, err := ask(ctx)
-	if err != nil {
-		return "", err
-	}
-	select {
-	case c.slots <- struct{}{}:
-		defer func() { <-c.slots }()
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
-	}
-	name := transport.Mask(remote.URL)
-	for range maxRedirects + 1 {
-		r, err := c.route(ctx, remote)
-		if err != nil {
-			return "", err
-		}
-		out, err := command(r.env)
-		var f *failure
-		if !errors.As(err, &f) {
-			return out, err
-		}
-		if f.status/100 != 3 || f.location == "" {
-			return out, f.explain(name, r)
-		}
-		if remote, err = redirect(remote, r.url, f.location); err != nil {
-			return "", err
-		}
-	}
-	return "", refuse(name, "redirects too often")
-}
-
-// redirect returns the remote that a Location header points at. Only the same
-// origin inherits credentials and trust.
-func redirect(remote Remote, from *url.URL, location string) (Remote, error) {
-	to, err := from.JoinPath("info/refs").Parse(location)
-	if err != nil || to.Scheme != "https" && to.Scheme != from.Scheme {
-		return remote, refuse(remote.URL, "redirects to an address that is not https")
-	}
-	path, ok := strings.CutSuffix(to.Path, "/info/refs")
-	if !ok {
-		return remote, refuse(remote.URL, "redirects to a page that is no git repository, perhaps to sign in")
-	}
-	to = &url.URL{Scheme: to.Scheme, Host: to.Host, Path: path}
-	if !transport.SameOrigin(from, to) {
-		return Remote{URL: to.String(), Anonymous: remote.Anonymous}, nil
-	}
-	to.User = from.User
-	remote.URL = to.String()
-	return remote, nil
-}

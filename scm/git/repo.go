@@ -16,7 +16,7 @@ import (
 // Repo is a remote's bare copy in the cache. It is safe for concurrent use.
 type Repo struct {
 	client *Client
-	remote func(context.Context) (Remote, error)
+	remote *peer
 	folder *cache.Folder
 
 	fetching sync.Map // a channel for each fetch under way, closed at its end
@@ -46,7 +46,7 @@ func (c *Client) Open(ctx context.Context, remote func(context.Context) (Remote,
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the cache folder: %w", err)
 	}
-	return &Repo{client: c, remote: remote, folder: folder, trees: map[string][]entry{}}, nil
+	return &Repo{client: c, remote: &peer{ask: remote}, folder: folder, trees: map[string][]entry{}}, nil
 }
 
 // tidy removes what killed processes left behind.

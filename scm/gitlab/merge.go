@@ -31,7 +31,7 @@ func (f *forge) Checks(ctx context.Context, repo *scm.Repo, pull scm.Pull) (chec
 		return checks, f.explain(err)
 	}
 	tally := counter(&checks, mr.HeadPipeline.Status)
-	if tally == nil || *tally > 0 {
+	if tally == nil {
 		return checks, nil
 	}
 	if mr.HeadPipeline.SHA != pull.Head {
@@ -43,7 +43,7 @@ func (f *forge) Checks(ctx context.Context, repo *scm.Repo, pull scm.Pull) (chec
 			tally = &checks.Pending // That was an earlier head's pipeline; this one's is yet to come.
 		}
 	}
-	*tally++
+	*tally = max(*tally, 1)
 	return checks, nil
 }
 

@@ -83,7 +83,7 @@ func (l *layer) report(req *http.Request, resp *http.Response) {
 }
 
 var (
-	limitWords     = regexp.MustCompile(`(?i)rate.?limit|abuse detection|submitted too quickly`)
+	limitWords     = regexp.MustCompile(`(?i)rate[ _]limit|abuse detection|submitted too quickly`)
 	secondaryWords = regexp.MustCompile(`(?i)secondary.rate|abuse detection|submitted too quickly`)
 )
 
