@@ -6,14 +6,14 @@ import (
 )
 
 // Kind says why an entry deserves to be read first.
-type Kind uint8
+type Kind string
 
 // The kinds.
 const (
-	Other Kind = iota
-	Breaking
-	Deprecation
-	Migration
+	Other       Kind = ""
+	Breaking    Kind = "breaking"
+	Deprecation Kind = "deprecation"
+	Migration   Kind = "migration"
 )
 
 var (

@@ -43,8 +43,8 @@ type Entry struct {
 
 // Guide is an upgrade guide.
 type Guide struct {
-	Name string // it is not Markdown
-	URL  string // empty if the upstream has no pages
+	Name string `json:"name"` // it is not Markdown
+	URL  string `json:"url"`  // empty if the upstream has no pages
 }
 
 // Limits, which bound the parser's work on text that is made to be slow.

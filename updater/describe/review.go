@@ -46,12 +46,6 @@ type finding struct {
 
 func (c *comparison) step() plan.Caller { return c.calls[0] }
 
-// breaksSemver reports whether the interface breaks although the numbers promise that it does not.
-func (c *comparison) breaksSemver() bool {
-	from, to := c.step().From.Version, c.step().To.Version
-	return moddiff.BumpFor(c.changes) == moddiff.Major && from.Major == to.Major && from.Pre == "" && (to.Major > 0 || from.Minor == to.Minor)
-}
-
 // Review compares interfaces. It reads no changelog.
 func (d *Describer) Review(ctx context.Context, u *plan.Update) *Review {
 	type step struct {
@@ -59,7 +53,7 @@ func (d *Describer) Review(ctx context.Context, u *plan.Update) *Review {
 		tool     source.Tool
 		from, to string
 	}
-	r := &Review{Draft: len(u.Unchecked) > 0}
+	r := &Review{}
 	var wg sync.WaitGroup
 	for i, m := range u.Moves {
 		r.Breaking = r.Breaking || m.Breaking

@@ -139,6 +139,10 @@ func summary(all []upstream) string {
 func unchecked(u *plan.Update, all []upstream) []string {
 	var lines []string
 	for _, text := range u.Unchecked {
+		// It may name what a private module calls.
+		if slices.ContainsFunc(all, func(up upstream) bool { return up.private }) {
+			text = "whether it installs, as tfbump cannot read all that it needs; the run's output says what"
+		}
 		lines = append(lines, sentence(text))
 	}
 	for _, up := range all {
@@ -205,7 +209,9 @@ func guideSentence(all []upstream) string {
 
 // warnings adds what holds whatever the callers do.
 func (p *page) warnings(up upstream) {
-	if i := slices.IndexFunc(up.comparisons, (*comparison).breaksSemver); i >= 0 {
+	if i := slices.IndexFunc(up.comparisons, func(c *comparison) bool {
+		return moddiff.BreaksSemver(c.changes, c.step().From.Version, c.step().To.Version)
+	}); i >= 0 {
 		step := up.comparisons[i].step()
 		p.say(rankWarning, fmt.Sprintf("**This release%s breaks semantic versioning:** %s to %s is a %s step, but its interface changes call for a major one.",
 			up.of, step.From.Version, step.To.Version, change(plan.Move{From: step.From, To: step.To})))
@@ -229,65 +235,25 @@ func (p *page) warnings(up upstream) {
 }
 
 // remarks adds what explains the table.
-func (p *page) remarks(u *plan.Update, all []upstream) {
+func (p *page) remarks(u *plan.Update) {
 	if u.Together != "" {
 		p.say(rankWarning, "**Why these move together:** "+sentence(u.Together))
 	}
-	for _, up := range all {
-		if least := up.coreNeeded(u); !least.IsZero() {
-			tool := up.Tool
-			if up.Addr.Type == source.Core {
-				tool = source.Tool(up.Dep.Name)
-			}
-			name := "Terraform"
-			if tool == source.OpenTofu {
-				name = "OpenTofu"
-			}
-			need := " or later after this"
-			if slices.ContainsFunc(u.Edits, func(e plan.Edit) bool { return e.Dep == up.Dep && exact(e) }) {
-				need = " after this"
-			}
-			p.say(rankWarning, fmt.Sprintf("**Runners need %s %s%s**, wherever they plan or apply.", name, least, need))
-		}
+	// The planner's notes name a rise in a range's floor.
+	if i := slices.IndexFunc(u.Edits, namesBinary); i >= 0 {
+		name := map[source.Tool]string{source.Terraform: "Terraform", source.OpenTofu: "OpenTofu"}[source.Tool(u.Edits[i].Dep.Name)]
+		p.say(rankWarning, fmt.Sprintf("**Runners need %s %s** once this is merged.", name, u.Edits[i].To))
 	}
 	notes := distinct(u.Notes, sentence)
 	if len(notes) == 1 {
-		p.say(rankNote, notes[0])
+		p.say(rankWarning, notes[0])
 	} else {
-		p.list(part{rank: rankNote, items: bullets(notes)})
+		p.list(part{rank: rankWarning, items: bullets(notes)})
 	}
 }
 
-func exact(e plan.Edit) bool {
+// namesBinary reports whether an edit changes which one release of the tool must run.
+func namesBinary(e plan.Edit) bool {
 	_, parts := version.Parse(strings.TrimLeft(e.Change.New, "= "))
-	return e.Dep.Kind == source.KindCore && parts > 0
-}
-
-// coreNeeded returns the least core version that the move needs, if that rises.
-func (up upstream) coreNeeded(u *plan.Update) (least version.Version) {
-	raise := func(v version.Version) {
-		if least.Less(v) {
-			least = v
-		}
-	}
-	floor := func(text string) version.Version {
-		set, err := constraint.Parse(source.KindCore, text)
-		if err != nil {
-			return version.Version{}
-		}
-		return set.Floor()
-	}
-	for _, e := range u.Edits {
-		if e.Dep == up.Dep && e.Dep.Kind == source.KindCore && floor(e.Change.Old).Less(floor(e.Change.New)) {
-			raise(floor(e.Change.New))
-		}
-	}
-	for _, c := range up.comparisons {
-		for _, change := range c.changes {
-			if change.Kind == moddiff.KindCore {
-				raise(floor(change.To))
-			}
-		}
-	}
-	return least
+	return e.Dep.Kind == source.KindCore && parts > 0 && e.From != e.To
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tfbump/tfbump/registryclient/version"
+	"github.com/tfbump/tfbump/scm/transport"
 	"github.com/tfbump/tfbump/updater/describe/markup"
 )
 
@@ -43,7 +44,7 @@ func shorten(text string, limit int) string {
 
 // sentence writes someone else's words, with a full stop.
 func sentence(text string) string {
-	return markup.Text(strings.TrimRight(shorten(text, 1000), ". \n")) + "."
+	return markup.Text(strings.TrimRight(shorten(transport.Mask(text), 1000), ". \n")) + "."
 }
 
 func place(file string, line int) string {

@@ -73,6 +73,12 @@ func BumpFor(changes []Change) Bump {
 	return bump
 }
 
+// BreaksSemver reports whether the changes break callers although the versions promise that they do not.
+func BreaksSemver(changes []Change, from, to version.Version) bool {
+	return BumpFor(changes) == Major && !from.IsZero() && from.Less(to) && from.Pre == "" &&
+		from.Major == to.Major && (to.Major > 0 || from.Minor == to.Minor)
+}
+
 // Compare returns the changes, the breaking ones first and additions last.
 func Compare(before, after *Interface) []Change {
 	changes := []Change{}

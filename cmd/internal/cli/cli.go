@@ -46,6 +46,7 @@ func (a *app) commands() []*cobra.Command {
 		a.daemonCommand(),
 		a.checkCommand(),
 		a.reportCommand(),
+		a.diffCommand(),
 		a.demoCommand(),
 		a.initCommand(),
 		a.validateCommand(),
