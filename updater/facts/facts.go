@@ -3,6 +3,7 @@
 package facts
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -11,6 +12,7 @@ import (
 	"github.com/tfbump/tfbump/registryclient"
 	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/scm/cache"
+	"github.com/tfbump/tfbump/updater/changelog"
 	"github.com/tfbump/tfbump/updater/scan"
 )
 
@@ -18,8 +20,9 @@ import (
 // each package once, and keeps the result for good if the package cannot change.
 type Facts struct {
 	*registryclient.Client
-	store *cache.Store
-	needs cache.Memo[needsKey, *scan.Needs]
+	store      *cache.Store
+	changelogs *changelog.Finder
+	needs      cache.Memo[needsKey, *scan.Needs]
 }
 
 type needsKey struct {
@@ -30,7 +33,7 @@ type needsKey struct {
 
 // New returns the facts for a run.
 func New(client *registryclient.Client, store *cache.Store) *Facts {
-	return &Facts{Client: client, store: store}
+	return &Facts{Client: client, store: store, changelogs: changelog.NewFinder(client, store)}
 }
 
 // Needs reads what addr.Subdir of a release requires.
@@ -56,7 +59,13 @@ func (f *Facts) Needs(ctx context.Context, addr source.Addr, release registrycli
 	})
 }
 
-// Guide names a release's upgrade guide, if it has one that can be found.
-func (f *Facts) Guide(ctx context.Context, addr source.Addr, release registryclient.Release) string {
-	return ""
+// Guide names the upgrade guide from one release to another, if there is one that can be found.
+func (f *Facts) Guide(ctx context.Context, addr source.Addr, from, to registryclient.Release) string {
+	addr.Subdir = "" // The guide is asked for when that folder is gone.
+	guides := f.changelogs.Find(ctx, changelog.Range{Addr: addr, From: from, To: to}).Guides
+	if len(guides) == 0 {
+		return ""
+	}
+	last := guides[len(guides)-1]
+	return cmp.Or(last.URL, last.Name)
 }

@@ -18,6 +18,15 @@ type draft struct {
 	line    constraint.Line
 }
 
+// context is what a later step of one of the draft's slots must fit: the
+// other dependencies' moves, if there are any.
+func (d *draft) context() scene {
+	if d.together == "" {
+		return scene{}
+	}
+	return scene{under: []*patch{d.patch}}
+}
+
 // scene returns what a batch's changes must fit: its group's, or in a
 // cumulative plan all before it, are made with it, and the rest are rivals.
 // Its own other pull request is neither, as the two cannot both be merged.

@@ -53,6 +53,9 @@ func (p *planner) gatherSet(b *batch) (d *draft, failed bool) {
 			continue
 		}
 		d.merge(set)
+		for _, member := range set.slots {
+			clear(member.steps) // What blocked it alone no longer does.
+		}
 		d.unchecked = append(d.unchecked, v.unchecked...)
 	}
 	if d.empty() {
@@ -185,7 +188,7 @@ func outgrows(c *conflict, s *slot) bool {
 func (p *planner) sayWhy(first *conflict, lead *slot, to release, blocker *slot, a *attempt, sc scene) string {
 	why := fmt.Sprintf("%s %s does not install alone: %s.", lead.dep.Name, to.Name, first.explain(lead))
 	if v := p.judge(a.patch, sc.under); v.conflict != nil {
-		why += fmt.Sprintf(" Nor does %s %s: %s.", blocker.dep.Name, a.moves[blocker].Name, v.conflict.explain(blocker))
+		why += fmt.Sprintf(" Nor does %s %s: %s.", blocker.dep.Name, a.moves[blocker].Name, v.conflict.explain(nil))
 	}
 	return why
 }

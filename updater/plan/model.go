@@ -24,8 +24,8 @@ type Facts interface {
 	Published(ctx context.Context, addr source.Addr, release registryclient.Release) (time.Time, error)
 	// Needs reads addr.Subdir of a release or, for a zero release, of addr.Ref.
 	Needs(ctx context.Context, addr source.Addr, release registryclient.Release, tool source.Tool) (*scan.Needs, error)
-	// Guide names a release's upgrade guide, if it has one that can be found.
-	Guide(ctx context.Context, addr source.Addr, release registryclient.Release) string
+	// Guide names the upgrade guide from one release to another, if there is one.
+	Guide(ctx context.Context, addr source.Addr, from, to registryclient.Release) string
 }
 
 // Gate holds releases back from an environment that comes after another.

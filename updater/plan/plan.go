@@ -97,7 +97,7 @@ func (p *planner) warm() {
 		start(func() {
 			for _, s := range slots {
 				if st := p.firstStep(s, scene{}); st.attempt != nil {
-					p.preview(s, st.line)
+					p.preview(s, st.line, scene{})
 				}
 				clear(s.steps)
 			}

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/tfbump/tfbump/registryclient/source"
-	"github.com/tfbump/tfbump/registryclient/version"
 	"github.com/tfbump/tfbump/scm/transport"
 	"github.com/tfbump/tfbump/updater/constraint"
 	"github.com/tfbump/tfbump/updater/scan"
@@ -120,7 +119,7 @@ func (p *planner) outcome(s *slot, shown map[*draft]bool) (o outcome) {
 	for _, d := range s.drafts {
 		if to := d.moves[s]; shown[d] {
 			o.moved = true
-			p.preview(s, s.line(to))
+			p.preview(s, s.line(to), d.context())
 			if reached.Less(to.Version) {
 				reached = to.Version
 			}
@@ -156,29 +155,8 @@ func (s *slot) latest() release {
 // mergeHeld leaves one entry for each release, with its first reason. Each
 // pin's own reason is in its status.
 func mergeHeld(all []Held) []Held {
-	type key struct {
-		dep source.Dep
-		v   version.Version
-	}
-	var merged []Held
-	reasons := map[key]map[string]bool{}
-	for _, h := range all {
-		k := key{h.Dep, h.Version}
-		if reasons[k] == nil {
-			reasons[k] = map[string]bool{}
-			merged = append(merged, h)
-		}
-		reasons[k][h.Reason] = true
-	}
-	for i, h := range merged {
-		if others := len(reasons[key{h.Dep, h.Version}]) - 1; others == 1 {
-			merged[i].Reason += " (also held in one more place)"
-		} else if others > 1 {
-			merged[i].Reason += fmt.Sprintf(" (also held in %d more places)", others)
-		}
-	}
-	slices.SortStableFunc(merged, func(a, b Held) int { return cmp.Or(compareDeps(a.Dep, b.Dep), a.Version.Compare(b.Version)) })
-	return merged
+	slices.SortStableFunc(all, func(a, b Held) int { return cmp.Or(compareDeps(a.Dep, b.Dep), a.Version.Compare(b.Version)) })
+	return slices.CompactFunc(all, func(a, b Held) bool { return a.Dep == b.Dep && a.Version == b.Version })
 }
 
 // reportRoots reports the roots that do not install and that no update mends,

@@ -233,7 +233,7 @@ func (c *conflict) same(other *conflict) bool {
 // explain words the conflict. If mover is a party, the text follows its name and version.
 func (c *conflict) explain(mover *slot) string {
 	a, b := c.a, c.b
-	if mover != nil && b.set != nil && b.by == mover {
+	if b.set != nil && (mover != nil && b.by == mover && b.pin == nil || a.pin != nil && b.pin == nil) {
 		a, b = b, a
 	}
 	mine := mover != nil && a.by == mover && a.pin == nil
@@ -248,11 +248,16 @@ func (c *conflict) explain(mover *slot) string {
 		needs = a.origin() + " " + needs
 	}
 	switch {
+	case b.set != nil && b.pin != nil:
+		return fmt.Sprintf("%s; %s pins %s", needs, b.origin(), b.set)
 	case b.set != nil:
 		return fmt.Sprintf("%s; %s needs %s", needs, b.origin(), b.set)
 	case c.has.IsZero():
 		return needs + ", which no release matches"
-	case mover != nil && b.by == mover:
+	case mover != nil && mover.dep == c.addr.Dep():
+		if c.root.Dir == "." {
+			return needs
+		}
 		return fmt.Sprintf("%s, in %s", needs, c.root)
 	}
 	return fmt.Sprintf("%s; %s has %s", needs, c.root, c.has)

@@ -118,7 +118,7 @@ func (p *planner) guide(c *conflict, s *slot, r release) string {
 	if c.install == nil || !c.install.missing || c.a.by != s {
 		return ""
 	}
-	if guide := p.Facts.Guide(p.ctx, s.addr, r); guide != "" {
+	if guide := p.Facts.Guide(p.ctx, s.addr, s.current, r); guide != "" {
 		return "; see the upgrade guide, " + guide
 	}
 	return ""
@@ -167,11 +167,11 @@ func (p *planner) stepIn(s *slot, target constraint.Line, sc scene, how search) 
 
 // preview looks at the newest release of the line after the one being moved
 // in, to tell the reviewer whether it is next or held.
-func (p *planner) preview(s *slot, after constraint.Line) {
+func (p *planner) preview(s *slot, after constraint.Line, sc scene) {
 	for _, l := range s.lines() {
 		if l.Compare(after) > 0 {
 			if _, seen := s.steps[l.Line]; !seen {
-				st := p.walk(s, l, scene{}, search{firstOnly: true})
+				st := p.walk(s, l, sc, search{firstOnly: true})
 				st.err = nil // Nothing rests on the answer.
 				s.steps[l.Line] = st
 			}
