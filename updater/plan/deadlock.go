@@ -186,9 +186,9 @@ func outgrows(c *conflict, s *slot) bool {
 }
 
 func (p *planner) sayWhy(first *conflict, lead *slot, to release, blocker *slot, a *attempt, sc scene) string {
-	why := fmt.Sprintf("%s %s does not install alone: %s.", lead.dep.Name, to.Name, first.explain(lead))
+	why := fmt.Sprintf("%s %s does not install alone: %s.", lead.dep.Name, to.Name, first.sentence(lead))
 	if v := p.judge(a.patch, sc.under); v.conflict != nil {
-		why += fmt.Sprintf(" Nor does %s %s: %s.", blocker.dep.Name, a.moves[blocker].Name, v.conflict.explain(nil))
+		why += fmt.Sprintf(" Nor does %s %s: %s.", blocker.dep.Name, a.moves[blocker].Name, v.conflict.sentence(blocker))
 	}
 	return why
 }

@@ -35,7 +35,7 @@ func (v *verdict) fits() bool { return v.conflict == nil && v.err == nil }
 func (v *verdict) explain(mover *slot) string {
 	switch text := v.conflict.explain(mover); {
 	case v.rival != nil:
-		return fmt.Sprintf("the update of %s goes first, and with it: %s", v.rival.key.Dep.Name, text)
+		return fmt.Sprintf("the update of %s goes first, and with it: %s", v.rival.key.Dep.Name, v.conflict.sentence(mover))
 	case v.already:
 		return fmt.Sprintf("%s does not install as it is: %s", v.conflict.root, text)
 	default:
