@@ -72,10 +72,8 @@ func (s *State) Refresh(step *Step, d *Description) (edit scm.Edit, needed bool)
 		edit.Title = pull.Title // A person's title stays until ours has something new to say.
 	}
 
-	switch want := marker.Unready || marker.Retry && pull.Draft; {
-	case !want && !pull.Draft:
-		marker.Draft = false
-	case pull.Draft == old.Draft && pull.Draft != want:
+	// While the state differs from the one that we last set, it is a person's.
+	if want := marker.Unready || marker.Retry && pull.Draft; pull.Draft == old.Draft && pull.Draft != want {
 		marker.Draft, edit.Draft = want, &want
 	}
 
