@@ -50,12 +50,6 @@ func (v *visit) merge(ctx context.Context, j *job) (obstacle string, err error) 
 		return "", nil
 	}
 
-	// Anyone with write access can edit a marker, so the content is checked too.
-	if same, err := v.holdsOnlyOurEdits(ctx, j); err != nil {
-		return "", err
-	} else if !same {
-		return "its head is not the commit that tfbump pushed", nil
-	}
 	now, err := v.relist(ctx)
 	if err != nil {
 		return "", err
@@ -71,11 +65,4 @@ func (v *visit) merge(ctx context.Context, j *job) (obstacle string, err error) 
 	// If this fails, the next run finds a stray branch.
 	v.moveBranches(ctx, []*job{{Step: &reconcile.Step{Action: reconcile.Delete, Branch: j.Branch, Expect: j.Expect}}})
 	return "", nil
-}
-
-func (v *visit) holdsOnlyOurEdits(ctx context.Context, j *job) (bool, error) {
-	state := reconcile.NewState(&scm.Repo{Branches: map[string]string{j.Branch: j.Expect}}, nil)
-	err := v.clone.judge(ctx, state, nil)
-	tip := state.Tips[j.Expect]
-	return tip.Own == j.Expect && tip.Target == j.Offer.Target, err
 }

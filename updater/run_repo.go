@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -95,17 +94,20 @@ func (v *visit) decide(ctx context.Context, heads map[string]string) error {
 	// The remembered history serves only to find that there is nothing to write.
 	key := fmt.Sprint(v.repo.CloneURL, v.repo.ID, heads, v.Cache.Build())
 	past, known := cache.Get[remembered](v.Cache, "history", key)
-	if known = known && v.Now().Sub(past.Asked) < historyLife; known {
+	loose := v.state.Loose()
+	known = known && v.Now().Sub(past.Asked) < historyLife && !slices.ContainsFunc(loose, func(branch string) bool {
+		_, asked := past.History.Merged[branch]
+		return !asked || past.Tips[branch] != v.repo.Branches[branch]
+	})
+	if known {
 		v.state.History = past.History
 	}
 	steps, err := v.plan(ctx, nil)
 	if err != nil {
 		return err
 	}
-	loose := v.state.Loose()
-	unsure := slices.ContainsFunc(steps, func(s *reconcile.Step) bool { return s.Writes() || !known && s.Pull == nil }) ||
-		slices.ContainsFunc(loose, func(branch string) bool { _, asked := v.state.History.Merged[branch]; return !asked })
-	if unsure {
+	matters := len(loose) > 0 || v.policy.Dashboard || slices.ContainsFunc(steps, func(s *reconcile.Step) bool { return s.Pull == nil })
+	if matters && !known || slices.ContainsFunc(steps, (*reconcile.Step).Writes) {
 		assumed := map[string][]plan.Pull{}
 		for _, name := range names {
 			assumed[name] = v.state.Declined(name)
@@ -113,7 +115,7 @@ func (v *visit) decide(ctx context.Context, heads map[string]string) error {
 		if err := v.askHistory(ctx, loose); err != nil {
 			return err
 		}
-		cache.Put(v.Cache, "history", key, remembered{v.state.History, v.Now()})
+		cache.Put(v.Cache, "history", key, remembered{v.state.History, v.repo.Branches, v.Now()})
 		if steps, err = v.plan(ctx, assumed); err != nil {
 			return err
 		}
@@ -129,6 +131,7 @@ func (v *visit) decide(ctx context.Context, heads map[string]string) error {
 // in the listing, so it hides nothing but what another run did to both.
 type remembered struct {
 	History reconcile.History
+	Tips    map[string]string
 	Asked   time.Time
 }
 
@@ -220,7 +223,7 @@ func (v *visit) recheck(ctx context.Context) (moved map[string]string) {
 		}
 	}
 	if err == nil && v.moved(now) {
-		return maps.Collect(maps.All(now.Heads))
+		return now.Heads
 	}
 	return nil
 }

@@ -151,7 +151,8 @@ func (s *State) leave(step *Step, limits Limits) bool {
 	}
 	// With no targets to go by, any failure may be the one that matters.
 	targets := pull.Marker.Targets()
-	if len(targets) == 0 && len(p.Doubts) > 0 || slices.ContainsFunc(targets, func(t plan.Target) bool { return p.Doubts[t.Dep] }) {
+	if len(targets) == 0 && len(p.Doubts) > 0 || p.Doubts[pull.Marker.Key().Dep] ||
+		slices.ContainsFunc(targets, func(t plan.Target) bool { return p.Doubts[t.Dep] }) {
 		step.Reason = "a look-up failed"
 		return true
 	}
@@ -234,9 +235,12 @@ func (s *State) decideNew(step *Step, unplanned []*Step, limits Limits) {
 		step.Reason = "its branch serves " + other.URL
 		return
 	}
-	if i := slices.IndexFunc(s.History.Closed, func(p Pull) bool { return s.refused(step, &p) }); i >= 0 {
-		step.Reason = "declined in " + s.History.Closed[i].URL
-		return
+	for _, closed := range s.History.Closed {
+		// With its marker gone, the plan cannot know of this decline.
+		if !closed.Marked && closed.Branch == step.Branch && closed.Title == step.Offer.Title {
+			step.Reason = "declined in " + closed.URL
+			return
+		}
 	}
 	for _, old := range unplanned {
 		// After a change of split or group, the old pull request has the same edits.
@@ -261,19 +265,6 @@ func (s *State) decideNew(step *Step, unplanned []*Step, limits Limits) {
 		}
 	}
 	step.Action = Open
-}
-
-// refused reports a decline that the plan cannot know of, as it names no version:
-// that of a lock repair, or of a pull request whose marker is gone.
-func (s *State) refused(step *Step, closed *Pull) bool {
-	switch {
-	case closed.Branch != step.Branch || closed.Marker.Withdrawn:
-		return false
-	case !closed.Marked:
-		return closed.Title == step.Offer.Title
-	default:
-		return len(closed.Marker.Moves) == 0 && closed.Marker.Target == step.Offer.Target
-	}
 }
 
 // ration defers the new pull requests that are over the limit.

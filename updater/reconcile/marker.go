@@ -31,7 +31,7 @@ type Marker struct {
 	Head   string `json:"head,omitempty"`   // the commit that we pushed
 	Target string `json:"target,omitempty"` // the edits that Head makes
 	Inputs string `json:"inputs,omitempty"` // what the description was written from
-	Broken string `json:"broken,omitempty"` // the files that could not be planned then
+	Broken string `json:"broken,omitempty"` // the faults that the plan had then
 
 	// What we set, to tell it from what a person has changed since.
 	Title  string   `json:"title,omitempty"` // a hash

@@ -86,15 +86,14 @@ func (o *Offer) environments() []string {
 	return slices.Compact(names)
 }
 
-// broken identifies the files that a partial plan left out.
+// broken identifies the faults for which a partial plan left something out.
 func (b *Base) broken() string {
 	if !b.Plan.Partial {
 		return ""
 	}
-	var files []string
+	var faults []string
 	for _, note := range b.Plan.Errors {
-		files = append(files, note.File)
+		faults = append(faults, note.File, note.Message)
 	}
-	slices.Sort(files)
-	return digest(slices.Compact(files))
+	return digest(faults)
 }
