@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/tfbump/tfbump/scm/transport"
@@ -45,7 +46,7 @@ func Status(err error) int {
 // scopes that it needs where the token may be the cause.
 func (o Options) Refusal(status int, message, scopes string) *APIError {
 	e := &APIError{Status: status, Message: message}
-	token := "the token in " + cmp.Or(o.TokenVar, "TFBUMP_TOKEN")
+	token := o.credential()
 	switch status {
 	case http.StatusUnauthorized:
 		e.Remedy = fmt.Sprintf("%s is wrong or has expired; it needs %s", token, scopes)
@@ -57,7 +58,44 @@ func (o Options) Refusal(status int, message, scopes string) *APIError {
 	return e
 }
 
+func (o Options) credential() string {
+	if o.App != nil {
+		return "the App's installation"
+	}
+	return "the token in " + cmp.Or(o.TokenVar, "TFBUMP_TOKEN")
+}
+
+// Explain adds to refused pushes what the token needs.
+func (o Options) Explain(results []Published, scopes string) []Published {
+	for i, result := range results {
+		if errors.Is(result.Err, transport.ErrDenied) {
+			results[i].Err = fmt.Errorf("%w; %s needs %s, and no rule may forbid pushes to %s*", result.Err, o.credential(), scopes, BranchPrefix)
+		}
+	}
+	return results
+}
+
 // NoToken is the error for a forge that was given no token.
 func NoToken(variable, scopes string) error {
 	return fmt.Errorf("no token: set TFBUMP_TOKEN or %s to one with %s", variable, scopes)
+}
+
+// WebURL returns the forge's address, or fallback if there is none, without a
+// final slash or the path of its API, which people often paste along.
+func (o Options) WebURL(fallback, apiPath string) (*url.URL, error) {
+	text := strings.TrimSuffix(strings.TrimRight(cmp.Or(o.URL, fallback), "/"), apiPath)
+	address, err := url.Parse(text)
+	if err != nil || address.Scheme != "https" && address.Scheme != "http" || address.Host == "" || address.User != nil {
+		return nil, fmt.Errorf("platform.url is %q: write the forge's web address, such as https://git.example.com, with no credentials in it", transport.Mask(text))
+	}
+	return address, nil
+}
+
+// NotAdded words the warning for a label or person that a forge refused. The
+// cause is nearly always the name, so advice about the token is left out.
+func NotAdded(role, name string, err error) string {
+	if e, ok := errors.AsType[*APIError](err); ok && e.Status == http.StatusNotFound {
+		err = &APIError{Status: e.Status, Message: e.Message}
+	}
+	return fmt.Sprintf("the %s %s was not added: %v", role, name, err)
 }

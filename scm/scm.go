@@ -49,7 +49,8 @@ type Forge interface {
 	List(ctx context.Context, sel Selection) ([]*Repo, error)
 	// Remote says how git reaches a repository now.
 	Remote(ctx context.Context, repo *Repo) (git.Remote, error)
-	// Closed returns our pull requests that were closed unmerged, newest first.
+	// Closed returns our pull requests that were closed unmerged, newest first,
+	// as they stood when the repository was listed or later.
 	Closed(ctx context.Context, repo *Repo) ([]Pull, error)
 	// Merged returns our merged pull requests from a branch, newest first.
 	Merged(ctx context.Context, repo *Repo, branch string) ([]Pull, error)
@@ -82,7 +83,8 @@ type Traits struct {
 // Selection says which repositories to list.
 type Selection struct {
 	// Patterns are names or globs (acme/*, acme/**), less those after a "!".
-	// Globs skip archived, empty, forked and mirrored repositories.
+	// Globs skip archived, empty, forked and mirrored repositories, and read-only
+	// ones unless there are no others.
 	Patterns []string
 	// Bases are the branches whose heads are wanted besides the default one.
 	Bases []string
@@ -98,6 +100,7 @@ type Repo struct {
 	CloneURL      string
 	Public        bool
 	Fork          bool
+	ReadOnly      bool  // the token's account is known to lack write access
 	Size          int64 // bytes, roughly; 0 if unknown
 	DefaultBranch string
 	Heads         map[string]string // commit by base branch, the default included
@@ -105,9 +108,20 @@ type Repo struct {
 	Pulls         []Pull            // open, opened by us, from such a branch of this repository
 	// Taken names our branches from which someone else has an open pull request.
 	Taken []string
+	// Stamp changes when a pull request is closed or reopened. It is for the
+	// forge's own use, and may be empty.
+	Stamp string
 	Skip  string // why a repository asked for by name cannot have pull requests
 	Err   error
 }
+
+// The usual values of [Repo.Skip].
+const (
+	SkipArchived = "it is archived"
+	SkipEmpty    = "it is empty"
+	SkipMirror   = "it is a mirror"
+	SkipNoPulls  = "it has pull requests turned off"
+)
 
 // Pull is a pull request of ours.
 type Pull struct {

@@ -54,7 +54,8 @@ func covers(pattern, name string) bool {
 // set Skip on a repository that cannot have pull requests.
 type Catalog struct {
 	// Owner lists an organisation, a user, or a group with its subgroups. The
-	// empty owner stands for everything that the token is a member of.
+	// empty owner stands for everything that the token is a member of. It may
+	// return some repositories with an error.
 	Owner func(ctx context.Context, owner string) ([]*Repo, error)
 	// Named finds one repository, under its present name if it was renamed.
 	Named func(ctx context.Context, name string) (*Repo, error)
@@ -68,11 +69,12 @@ type Catalog struct {
 
 // List does for any forge what [Forge.List] promises.
 func (s Selection) List(ctx context.Context, catalog Catalog) ([]*Repo, error) {
-	owners, names, err := s.targets(catalog.Nested)
+	owners, err := s.owners(catalog.Nested)
 	if err != nil {
 		return nil, err
 	}
 	var (
+		names   = s.Names()
 		byOwner = make([][]*Repo, len(owners))
 		byName  = make([]*Repo, len(names))
 	)
@@ -91,9 +93,6 @@ func (s Selection) List(ctx context.Context, catalog Catalog) ([]*Repo, error) {
 		return nil, err
 	}
 
-	// Exclusions and Keep go by the present name, so that a renamed repository
-	// belongs to one shard whichever way it was found.
-	byName = slices.DeleteFunc(byName, func(r *Repo) bool { return s.drops(r.Name) })
 	repos := slices.Concat(byName, slices.Concat(byOwner...))
 	slices.SortStableFunc(repos, func(a, b *Repo) int {
 		return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name))
@@ -114,33 +113,41 @@ func (s Selection) List(ctx context.Context, catalog Catalog) ([]*Repo, error) {
 
 func (s Selection) globbed(ctx context.Context, catalog Catalog, owner string) ([]*Repo, error) {
 	repos, err := catalog.Owner(ctx, owner)
-	if err != nil {
-		return []*Repo{{Name: path.Join(owner, "*"), Err: err}}, err
+	repos = slices.DeleteFunc(repos, func(r *Repo) bool { return r.Skip != "" || r.Fork || !s.Matches(r.Name) })
+	// A bot that may write to some repositories is not meant for the others. One
+	// that may write to none is there for reports, or must be told that it is weak.
+	if slices.ContainsFunc(repos, func(r *Repo) bool { return !r.ReadOnly }) {
+		repos = slices.DeleteFunc(repos, func(r *Repo) bool { return r.ReadOnly })
 	}
-	return slices.DeleteFunc(repos, func(r *Repo) bool { return r.Skip != "" || r.Fork || !s.Matches(r.Name) }), nil
+	if err != nil {
+		repos = append(repos, &Repo{Name: path.Join(owner, "*"), Err: err})
+	}
+	return repos, err
 }
 
-// targets returns the owners to list and the names to look up.
-func (s Selection) targets(nested bool) (owners, names []string, err error) {
+// Names returns the repositories that are asked for by name.
+func (s Selection) Names() []string {
+	return slices.DeleteFunc(slices.Clone(s.Patterns), func(pattern string) bool {
+		return strings.HasPrefix(pattern, "!") || isGlob(pattern) || s.drops(pattern)
+	})
+}
+
+// owners returns what must be listed for the globs.
+func (s Selection) owners(nested bool) (owners []string, err error) {
 	for _, pattern := range s.Patterns {
 		if !doublestar.ValidatePattern(pattern) {
-			return nil, nil, fmt.Errorf("the repository pattern %q is malformed: write OWNER/REPO or a glob such as acme/*", pattern)
+			return nil, fmt.Errorf("the repository pattern %q is malformed: write OWNER/REPO or a glob such as acme/*", pattern)
 		}
-		switch {
-		case strings.HasPrefix(pattern, "!"):
-		case isGlob(pattern):
-			literal := pattern[:strings.IndexAny(pattern, globChars)]
-			end := strings.Index(literal, "/")
+		if i := strings.IndexAny(pattern, globChars); i >= 0 && !strings.HasPrefix(pattern, "!") {
+			end := strings.Index(pattern[:i], "/")
 			if nested {
-				end = strings.LastIndex(literal, "/")
+				end = strings.LastIndex(pattern[:i], "/")
 			}
-			owners = append(owners, strings.ToLower(literal[:max(end, 0)]))
-		default:
-			names = append(names, pattern)
+			owners = append(owners, strings.ToLower(pattern[:max(end, 0)]))
 		}
 	}
 	slices.Sort(owners)
-	return slices.Compact(owners), names, nil
+	return slices.Compact(owners), nil
 }
 
 // each runs n jobs concurrently, and stops at a failure that spoils them all.

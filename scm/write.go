@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/tfbump/tfbump/scm/git"
 	"github.com/tfbump/tfbump/scm/transport"
@@ -18,13 +17,17 @@ const writeAttempts = 3
 // unknown (no reply, or a 5xx) it asks landed, and writes again only if that
 // says no. If landed cannot tell, the write is left to the next run.
 func (o Options) WriteOnce(ctx context.Context, write func() error, landed func() (bool, error)) error {
+	sleep := o.Sleep
+	if sleep == nil {
+		sleep = transport.Sleep
+	}
 	for attempt := 1; ; attempt++ {
 		err := write()
 		if err == nil || ctx.Err() != nil || !uncertain(err) {
 			return err
 		}
 		// A request that was cut off may still be at work.
-		if err := o.sleep(ctx, time.Duration(attempt)*500*time.Millisecond); err != nil {
+		if err := sleep(ctx, transport.Backoff(attempt)); err != nil {
 			return err
 		}
 		switch done, lookErr := landed(); {
@@ -45,18 +48,6 @@ func uncertain(err error) bool {
 	return Status(err) == 0 || Status(err) >= http.StatusInternalServerError
 }
 
-func (o Options) sleep(ctx context.Context, d time.Duration) error {
-	if o.Sleep != nil {
-		return o.Sleep(ctx, d)
-	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
 // OpenOnce creates a pull request unless we have one open for the branch, which
 // find looks for. existed says that an earlier or concurrent run opened it.
 func (o Options) OpenOnce(ctx context.Context, create func() (Pull, error), find func() (Pull, bool, error)) (pull Pull, existed bool, err error) {
@@ -69,6 +60,11 @@ func (o Options) OpenOnce(ctx context.Context, create func() (Pull, error), find
 		}
 	}
 	return pull, false, err
+}
+
+// Repeat is [Options.WriteOnce] for a write that does no harm if it happens twice.
+func (o Options) Repeat(ctx context.Context, write func() error) error {
+	return o.WriteOnce(ctx, write, func() (bool, error) { return false, nil })
 }
 
 // Standing is a pull request as the forge has it now.

@@ -129,7 +129,7 @@ func read(ctx context.Context, repo *scm.Repo, bases []string) error {
 		return err
 	}
 	if len(s.branches) == 0 {
-		repo.Skip = "it is empty"
+		repo.Skip = scm.SkipEmpty
 		return nil
 	}
 	if repo.DefaultBranch = s.defaultBranch(ctx); repo.DefaultBranch == "" {

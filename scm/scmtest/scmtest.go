@@ -97,7 +97,7 @@ func (s *Site) Options() scm.Options {
 	s.t.Cleanup(client.CloseIdleConnections)
 	return scm.Options{
 		URL: s.URL, Token: s.Token, TokenVar: s.TokenVar,
-		HTTP: client, Git: git.New(git.Options{Env: GitEnv(), Cache: store}), Cache: store,
+		HTTP: client, Git: git.New(git.Options{Env: GitEnv(), Cache: store, Sleep: s.Clock.Sleep}), Cache: store,
 		Now: s.Clock.Now, Sleep: s.Clock.Sleep,
 	}
 }
