@@ -15,7 +15,7 @@ linters:
     rules:
       # The customer requires this line of go-gitlab.
       - linters: [staticcheck]
-        text: "github.com/xanzy/go-gitlab.* is deprecated"
+        text: "is deprecated.*gitlab-org/api/client-go"
 formatters:
   enable:
     - gofmt

@@ -22,8 +22,9 @@ type Options struct {
 	Env   []string // of the git processes, as os.Environ gives it
 	Cache *cache.Store
 	Guard *transport.Guard
-	// LocalSources lets remotes that are not Trusted be file:// URLs. It is for
-	// commands that a person runs on their own folder.
+	// LocalSources lets remotes that are not Trusted be file:// URLs, or get
+	// credentials over plain HTTP. It is for commands that a person runs on their
+	// own folder.
 	LocalSources bool
 	// Sleep replaces the pause between attempts.
 	Sleep func(context.Context, time.Duration) error

@@ -26,12 +26,6 @@ func (c *Client) Branches(ctx context.Context, remote Remote) (*Refs, error) {
 	return c.list(ctx, fixed(remote), "--heads", remoteName)
 }
 
-// BranchesAndTags is like Refs, but has the server leave out other refs, such as
-// the thousands that a popular repository's pull requests have. Head is left empty.
-func (c *Client) BranchesAndTags(ctx context.Context, remote Remote) (*Refs, error) {
-	return c.list(ctx, fixed(remote), "--heads", "--tags", remoteName)
-}
-
 func (c *Client) list(ctx context.Context, remote *peer, args ...string) (*Refs, error) {
 	out, err := c.read(ctx, remote, func(env environment) (string, error) {
 		return c.run(ctx, env, "", append([]string{"ls-remote"}, args...)...)

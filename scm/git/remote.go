@@ -131,7 +131,7 @@ func (c *Client) route(ctx context.Context, remote Remote) (*route, error) {
 		r.env.config("remote."+remoteName+".uploadpack", "git -c uploadpack.allowFilter=true upload-pack")
 	}
 	if isHTTP(u) {
-		secure := u.Scheme == "https" || named
+		secure := u.Scheme == "https" || named || c.opts.LocalSources
 		login := u.User // from the user's rewrite, or else from the address itself
 		switch same := transport.SameOrigin(written, u); {
 		case remote.Anonymous:
@@ -141,7 +141,7 @@ func (c *Client) route(ctx context.Context, remote Remote) (*route, error) {
 		case same && login == nil:
 			login = written.User
 		}
-		r.overHTTP(address, login, remote.Anonymous || !secure && !c.opts.LocalSources, c.settings().authHeader)
+		r.overHTTP(address, login, remote.Anonymous || !secure, c.settings().authHeader)
 	}
 	return r, nil
 }
