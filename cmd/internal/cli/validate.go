@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfbump/tfbump/cmd/internal/output"
+	"github.com/tfbump/tfbump/updater/check"
 	"github.com/tfbump/tfbump/updater/config"
 )
 
@@ -24,14 +25,16 @@ With --config as well, FILE is checked as a repository's own file, laid over tha
 			} else if f, err := a.locate(nil); err == nil && a.configFile == "" && !exists(a.Path(name)) {
 				name = a.shortest(filepath.Join(f.top, config.FileName))
 			}
-			var err error
+			read := a.parseConfig
 			if len(args) > 0 && a.configFile != "" {
-				_, err = a.layeredConfig(name)
-			} else {
-				_, err = a.parseConfig(name)
+				read = a.layeredConfig
 			}
+			cfg, err := read(name)
 			if err != nil {
 				return err
+			}
+			if err := check.Validate(cfg.Policy.DisabledChecks); err != nil {
+				return fmt.Errorf("%s: disabled_checks: %w", name, err)
 			}
 			page := output.NewPage(a.stdout, output.Table)
 			page.Paragraph(output.Green, fmt.Sprintf("%s is valid.", name))

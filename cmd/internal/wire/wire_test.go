@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"encoding/pem"
 	"errors"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -119,11 +121,15 @@ func TestAdviceOnGitHubsJobToken(t *testing.T) {
 	}
 }
 
-// The address is that of the stand-in's own proxy, so that nothing else could be reached.
 func TestOnlyRunsAreGuarded(t *testing.T) {
 	upstreams := registrytest.Start(t)
-	env := upstreams.Environ()
-	host := strings.TrimPrefix(System{Env: env}.Getenv("HTTPS_PROXY"), "http://")
+	server := httptest.NewTLSServer(upstreams)
+	defer server.Close()
+	certificate := filepath.Join(t.TempDir(), "ca.pem")
+	if err := os.WriteFile(certificate, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	env, host := append(upstreams.Environ(), "SSL_CERT_FILE="+certificate), server.Listener.Addr().String()
 	upstreams.AddModule(registrytest.Module{Address: host + "/acme/net/aws", Version: "1.0.0"})
 	for name, tc := range map[string]struct {
 		build  func(Options) (*Pipeline, error)
@@ -135,7 +141,7 @@ func TestOnlyRunsAreGuarded(t *testing.T) {
 		"allowed host":    {Fleet, "platform: {type: gitea, url: https://tea.example}\nallowed_hosts: ['" + host + "']", false},
 		"the forge's own": {Fleet, "platform: {type: gitea, url: 'https://" + host + "'}", false},
 	} {
-		system := System{Env: slices.Concat(env, []string{"TFBUMP_CACHE_DIR=" + t.TempDir(), "TFBUMP_TOKEN=t"}), Base: upstreams}
+		system := System{Env: slices.Concat(env, []string{"TFBUMP_CACHE_DIR=" + t.TempDir(), "TFBUMP_TOKEN=t"})}
 		cfg, _ := resolved(t, system, tc.yaml)
 		pipeline, err := tc.build(Options{System: system, Config: cfg})
 		if err != nil {
