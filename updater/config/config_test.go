@@ -284,14 +284,15 @@ func TestConfiguredEnvironments(t *testing.T) {
 - {name: live, paths: [envs/live, "!envs/live/toy"], modules: ["production_*"], repositories: ["*/*-prod"]}
 - {name: dev}`).Policy
 	for subject, want := range map[Subject]string{
-		{Path: "envs/live/a/main.tf"}:                  "live",
-		{Path: "envs/live/dev/main.tf"}:                "live",
-		{Path: "envs/live/toy/main.tf"}:                "",
-		{Path: "envs/lively/main.tf"}:                  "",
-		{Path: "dev/main.tf", Label: "production_db"}:  "live",
-		{Path: "main.tf", Repository: "Acme/Net-Prod"}: "live",
-		{Path: "sandbox/main.tf"}:                      "dev",
-		{Path: "prod/dev/main.tf"}:                     "",
+		{Path: "envs/live/a/main.tf"}:                     "live",
+		{Path: "envs/live/dev/main.tf"}:                   "live",
+		{Path: "envs/live/toy/main.tf"}:                   "",
+		{Path: "envs/lively/main.tf"}:                     "",
+		{Path: "dev/main.tf", Label: "production_db"}:     "live",
+		{Path: "main.tf", Repository: "Acme/Net-Prod"}:    "live",
+		{Path: "main.tf", Repository: "acme/eu-prod/net"}: "live",
+		{Path: "sandbox/main.tf"}:                         "dev",
+		{Path: "prod/dev/main.tf"}:                        "",
 	} {
 		if got := environmentOf(p.Settings(subject)); got != want {
 			t.Errorf("%+v is in %q, want %q", subject, got, want)

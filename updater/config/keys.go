@@ -166,7 +166,7 @@ func (d *decoder) matchKeys(r *rule, environments []Environment) keys {
 	return keys{
 		"names":        d.patterns(&r.names, nameGlob),
 		"paths":        d.patterns(&r.paths, pathGlob),
-		"repositories": d.patterns(&r.repositories, foldRepository),
+		"repositories": d.patterns(&r.repositories, repositoryGlob),
 		"kinds": func(n *node) {
 			r.kinds = condition(d, n, oneOf(source.KindModule, source.KindProvider, source.KindCore))
 		},
@@ -180,7 +180,7 @@ func (d *decoder) environmentKeys(e *Environment) keys {
 		"strategy":     one(d, &e.Strategy, parseStrategy),
 		"paths":        d.patterns(&e.paths, pathGlob),
 		"modules":      d.patterns(&e.modules, verbatim),
-		"repositories": d.patterns(&e.repositories, foldRepository),
+		"repositories": d.patterns(&e.repositories, repositoryGlob),
 		"after":        one(d, &e.After, parseName),
 		"soak":         one(d, &e.Soak, parseAge),
 	}

@@ -47,6 +47,9 @@ func verbatim(text string) string { return text }
 // Forges ignore case in repository names.
 func foldRepository(name string) string { return strings.ToLower(name) }
 
+// repositoryGlob makes a group stand for its subgroups, as in the repositories key.
+func repositoryGlob(glob string) string { return pathGlob(foldRepository(glob)) }
+
 // foldName lets "*" cross the slashes of a dependency's name, as in
 // terraform-aws-modules/*. Only the "//" before a folder still separates, so
 // that a git repository's name covers its folders as a folder covers its files.
