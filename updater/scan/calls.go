@@ -168,13 +168,21 @@ func (f *findings) sourcePin(of subject, from entry, value constant) (source.Add
 	return of.addr, NoPin
 }
 
-// readTests reads the modules that a folder's tests run in place of its own.
-// Their paths start from that folder, wherever the test file is.
-func (r *reader) readTests(names []fileName, open func(string) *file) *draft {
+// readTests follows readModule, and gives a draft of what the module's tests add.
+// Their paths start from the module's folder, wherever the test file is.
+func (r *reader) readTests(tool source.Tool, names []fileName, open func(string) *file) *draft {
+	declared := r.providers.byName
+	r = newReader(r.Dir)
+	r.providers.byName = declared
 	for _, name := range names {
 		f := open(name.path)
 		if r.errors = append(r.errors, f.faults...); f.parsed == nil {
 			continue
+		}
+		for _, block := range r.blocks(f, f.parsed.Body, "provider name") {
+			if tool == source.OpenTofu { // Terraform installs no provider for a test's block.
+				r.readProvider(block, f, false)
+			}
 		}
 		for _, run := range r.blocks(f, f.parsed.Body, "run name") {
 			for _, module := range r.blocks(f, run.Body, "module") {
@@ -183,6 +191,7 @@ func (r *reader) readTests(names []fileName, open func(string) *file) *draft {
 			}
 		}
 	}
+	r.finishProviders()
 	r.finishCalls(nil)
 	for i := range r.Calls {
 		r.Calls[i].Opaque = true // Its inputs are the test's variables.

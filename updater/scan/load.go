@@ -26,7 +26,7 @@ type folder struct {
 	marked        []*file // those with a "tfbump:" comment
 }
 
-// views are one draft twice, unless there are .tofu files.
+// views are one draft twice, unless the tools read the folder differently.
 type views struct{ terraform, opentofu *draft }
 
 func (v views) of(tool source.Tool) *draft {
@@ -90,19 +90,17 @@ func (s *scanner) readFolder(f *folder) (callees []string) {
 		}
 		return files[name]
 	}
-	read := func(names []fileName, as func(*reader, []fileName, func(string) *file) *draft) views {
-		view := func(tool source.Tool) *draft {
-			r := newReader(f.dir)
-			r.partial = s.sourced[f.dir]
-			return as(r, readBy(tool, names), open)
-		}
-		own := view(source.OpenTofu)
-		if !hasTofu(names) {
-			return views{own, own}
-		}
-		return views{view(source.Terraform), own}
+	read := func(tool source.Tool) (module, tests *draft) {
+		r := newReader(f.dir)
+		r.partial = s.sourced[f.dir]
+		module = r.readModule(readBy(tool, f.names), open)
+		return module, r.readTests(tool, readBy(tool, f.tested), open)
 	}
-	f.module, f.tests = read(f.names, (*reader).readModule), read(f.tested, (*reader).readTests)
+	f.module.opentofu, f.tests.opentofu = read(source.OpenTofu)
+	f.module.terraform, f.tests.terraform = f.module.opentofu, f.tests.opentofu
+	if hasTofu(f.names) || hasTofu(f.tested) || len(f.tests.opentofu.Providers) > 0 {
+		f.module.terraform, f.tests.terraform = read(source.Terraform)
+	}
 	for _, d := range f.drafts() {
 		s.resolveCalls(d)
 		callees = append(callees, d.callees()...)

@@ -88,6 +88,7 @@ func newReader(dir string) *reader {
 	return &reader{
 		draft:  &draft{Module: Module{Dir: dir}},
 		values: map[[2]string]term{}, calls: map[string]*callBlock{}, resources: map[[3]string]*resource{},
+		providers: providerBlocks{byName: map[string]source.Addr{}},
 	}
 }
 

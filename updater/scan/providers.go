@@ -15,6 +15,7 @@ import (
 type providerBlocks struct {
 	declared []declaration
 	configs  []providerConfig
+	byName   map[string]source.Addr
 }
 
 // A declaration is an entry of required_providers.
@@ -154,7 +155,7 @@ func (r *reader) finishProviders() {
 		required.add(needed)
 	}
 
-	byName := map[string]source.Addr{}
+	byName := r.providers.byName
 	var unversioned []declaration
 	for _, d := range r.providers.declared {
 		addr, err := source.ParseProvider(cmp.Or(d.source, impliedProvider(d.name)))

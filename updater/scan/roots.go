@@ -104,7 +104,7 @@ func seeds(f *folder, u *unit, tool source.Tool) []*draft {
 	if len(f.names) > 0 {
 		own = append(own, f.module.of(tool))
 	}
-	if tests := f.tests.of(tool); len(tests.Calls)+len(tests.locals)+len(tests.errors) > 0 {
+	if tests := f.tests.of(tool); len(tests.Calls)+len(tests.Providers)+len(tests.locals)+len(tests.errors) > 0 {
 		own = append(own, tests)
 	}
 	return own
