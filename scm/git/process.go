@@ -15,10 +15,17 @@ import (
 	"github.com/tfbump/tfbump/scm/transport"
 )
 
-// maxOutput bounds what git may print, which is room for half a million refs.
-const maxOutput = 64 << 20
+const (
+	// maxOutput bounds what git may print, which is room for half a million refs.
+	maxOutput = 64 << 20
+	// maxFetchGiB bounds one fetch, as a server may ignore our filter or never stop.
+	maxFetchGiB = 2
+)
 
-var errOutputTooLarge = fmt.Errorf("%w: git's answer is larger than %d MiB", transport.ErrDenied, maxOutput>>20)
+var (
+	errOutputTooLarge = fmt.Errorf("%w: git's answer is larger than %d MiB", transport.ErrDenied, maxOutput>>20)
+	errFetchTooLarge  = fmt.Errorf("%w: the server sent more than %d GiB for one fetch; let it honour filters (uploadpack.allowFilter)", transport.ErrDenied, maxFetchGiB)
+)
 
 func command(ctx context.Context, env environment, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "git", args...)
@@ -51,7 +58,9 @@ func (c *Client) run(parent context.Context, env environment, stdin string, args
 	})
 	cmd.Stderr = writerFunc(func(p []byte) {
 		watchdog.Reset(c.opts.Stall)
-		f.consume(p)
+		if f.consume(p); f.receivedGiB >= maxFetchGiB {
+			cancel(errFetchTooLarge)
+		}
 	})
 	err := cmd.Run()
 	var exit *exec.ExitError
@@ -60,8 +69,8 @@ func (c *Client) run(parent context.Context, env environment, stdin string, args
 		return out.String(), nil
 	case parent.Err() != nil:
 		return "", context.Cause(parent)
-	case errors.Is(context.Cause(ctx), errOutputTooLarge):
-		return "", errOutputTooLarge
+	case errors.Is(context.Cause(ctx), transport.ErrDenied):
+		return "", context.Cause(ctx)
 	case ctx.Err() != nil:
 		return "", &failure{lines: []string{context.Cause(ctx).Error()}, stalled: true}
 	case errors.As(err, &exit):
@@ -86,6 +95,8 @@ type failure struct {
 	partial []byte
 	stalled bool
 
+	receivedGiB int // as git's progress line has it
+
 	// Of the last HTTP response.
 	status     int
 	location   string
@@ -94,6 +105,7 @@ type failure struct {
 
 var (
 	traceLine = regexp.MustCompile(`^\d\d:\d\d:\d\d\.\d+ `)
+	received  = regexp.MustCompile(`^Receiving objects:.*, (\d+)\.\d+ GiB `)
 	chatter   = regexp.MustCompile(`^(remote: *)?($|(Enumerating|Counting|Compressing|Receiving|Writing|Resolving|Unpacking) |Total \d|Delta compression|hint: |warning: filtering|Please make sure|and the repository exists)`)
 	denial    = regexp.MustCompile(`(?i)authentication failed|could not read (username|password)|permission denied \(|host key verification failed|` +
 		`repository.* not found|does not appear to be a git repository|could not be found|access denied|not our ref|` +
@@ -115,6 +127,8 @@ func (f *failure) consume(p []byte) {
 			if _, header, ok := strings.Cut(line, " <= Recv header: "); ok {
 				f.header(header)
 			}
+		} else if m := received.FindStringSubmatch(line); m != nil {
+			f.receivedGiB, _ = strconv.Atoi(m[1])
 		} else if !chatter.MatchString(line) {
 			f.lines = append(f.lines[max(0, len(f.lines)+1-maxLines):], line)
 		}

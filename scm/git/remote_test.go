@@ -156,12 +156,23 @@ func TestUntrustedAddressesNeverReachGit(t *testing.T) {
 	}
 }
 
-func TestGitIsHeldToTheAddressesThatTheGuardSaw(t *testing.T) {
-	// This helper stands in for git's, and reports where it would have connected.
+// withHelper returns options under which git runs a script instead of connecting.
+func withHelper(t *testing.T, script string) git.Options {
 	helpers := t.TempDir()
-	write(t, filepath.Join(helpers, "git-remote-https"), "#!/bin/sh\ngit config http.curloptResolve >&2\nexit 1\n")
+	write(t, filepath.Join(helpers, "git-remote-https"), "#!/bin/sh\n"+script+"\nexit 1\n")
 	must(t, os.Chmod(filepath.Join(helpers, "git-remote-https"), 0o755))
-	opts := options(t, "GIT_EXEC_PATH="+helpers)
+	return options(t, "GIT_EXEC_PATH="+helpers)
+}
+
+func TestAnEndlessFetchIsStopped(t *testing.T) {
+	opts := withHelper(t, `printf 'Receiving objects:  12%% (12/99), 2.01 GiB | 90.00 MiB/s\r' >&2; sleep 60`)
+	if _, err := git.New(opts).Refs(t.Context(), git.Remote{URL: "https://host.test/a"}); !errors.Is(err, transport.ErrDenied) || !strings.Contains(err.Error(), "2 GiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestGitIsHeldToTheAddressesThatTheGuardSaw(t *testing.T) {
+	opts := withHelper(t, "git config http.curloptResolve >&2")
 	opts.Guard = transport.NewGuard()
 	opts.Guard.Lookup = func(context.Context, string) ([]netip.Addr, error) {
 		return []netip.Addr{netip.MustParseAddr("203.0.113.7"), netip.MustParseAddr("2001:db8::1")}, nil
