@@ -28,9 +28,10 @@ type FolderOptions struct {
 // folder is a scanned folder, ready to be planned.
 type folder struct {
 	*Updater
-	root  *os.Root // keeps links from leading out of it
-	opts  FolderOptions
-	input plan.Input
+	root    *os.Root // keeps links from leading out of it
+	opts    FolderOptions
+	input   plan.Input
+	endGate func()
 }
 
 func scanOptions(policy *config.Policy) scan.Options {
@@ -48,9 +49,15 @@ func (u *Updater) openFolder(ctx context.Context, top string, opts FolderOptions
 		return nil, errors.Join(err, root.Close())
 	}
 	u.Progress(0, 0, "looking up versions")
-	return &folder{Updater: u, root: root, opts: opts, input: plan.Input{
-		Scan: scanned, Policy: u.Config.Policy, Facts: u.facts, Now: u.Now(), Dir: opts.Dir, Only: opts.Only,
+	gate, endGate := u.folderGate(ctx, top)
+	return &folder{Updater: u, root: root, opts: opts, endGate: endGate, input: plan.Input{
+		Scan: scanned, Policy: u.Config.Policy, Facts: u.facts, Gate: gate, Now: u.Now(), Dir: opts.Dir, Only: opts.Only,
 	}}, nil
+}
+
+func (f *folder) close() {
+	f.endGate()
+	_ = f.root.Close() // It was only a handle on the folder.
 }
 
 // Plan shows the updates for the folder top, under Config.Policy as it is.
@@ -59,7 +66,7 @@ func (u *Updater) Plan(ctx context.Context, top string, opts FolderOptions) (*Re
 	if err != nil {
 		return nil, err
 	}
-	defer f.root.Close()
+	defer f.close()
 	p, err := plan.Make(ctx, f.input)
 	if err != nil {
 		return nil, err
@@ -74,7 +81,7 @@ func (u *Updater) Apply(ctx context.Context, top string, opts FolderOptions) (*R
 	if err != nil {
 		return nil, err
 	}
-	defer f.root.Close()
+	defer f.close()
 	f.input.Cumulative = true
 	p, failures, err := f.planRenderable(ctx)
 	if err != nil {

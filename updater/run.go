@@ -18,6 +18,7 @@ import (
 	"github.com/tfbump/tfbump/scm"
 	"github.com/tfbump/tfbump/scm/transport"
 	"github.com/tfbump/tfbump/updater/plan"
+	"github.com/tfbump/tfbump/updater/promote"
 	"github.com/tfbump/tfbump/updater/reconcile"
 )
 
@@ -39,12 +40,16 @@ type run struct {
 	forge scm.Forge
 	opts  RunOptions
 	quota atomic.Pointer[transport.QuotaError]
+
+	promoter *promote.Promoter
 }
 
 // Run opens and maintains pull requests. A repository's failure goes into its
 // result; the error is for a run that could not start.
 func (u *Updater) Run(ctx context.Context, forge scm.Forge, opts RunOptions) (*Fleet, error) {
-	r := &run{Updater: u, forge: forge, opts: opts}
+	promoter, end := u.fleetPromoter(forge, opts.Repositories)
+	defer end()
+	r := &run{Updater: u, forge: forge, opts: opts, promoter: promoter}
 	// The listing comes before every look-up, so that no pull request in it
 	// offers a release that this run cannot see.
 	repos, err := forge.List(ctx, r.selection())

@@ -177,6 +177,7 @@ func (v *visit) plan(ctx context.Context, assumed map[string][]plan.Pull) ([]*re
 		p, err := plan.Make(ctx, plan.Input{
 			Repository: v.repo.Name, Scan: b.Scan, Policy: b.Policy, Facts: v.facts, Now: v.Now(),
 			Open: v.state.Open(b.Name), Declined: declined, Only: v.opts.Only,
+			Gate: v.promoter.Gate(&history{clone: v.clone, head: b.Head, policy: b.Policy}),
 		})
 		if err != nil {
 			return nil, err

@@ -7,9 +7,10 @@ import (
 
 // Refs is what a remote advertises. Values are commits: tags are peeled.
 type Refs struct {
-	Head     string // the default branch's name
-	Branches map[string]string
-	Tags     map[string]string
+	Head       string // the default branch's name
+	HeadCommit string // also where HEAD is detached
+	Branches   map[string]string
+	Tags       map[string]string
 	// TagObjects has the tag object's own ID for each annotated tag.
 	TagObjects map[string]string
 }
@@ -40,6 +41,8 @@ func (c *Client) list(ctx context.Context, remote *peer, args ...string) (*Refs,
 			refs.Head = target
 		} else if !isID(id) {
 			continue
+		} else if name == "HEAD" {
+			refs.HeadCommit = id
 		} else if branch, ok := strings.CutPrefix(name, "refs/heads/"); ok {
 			refs.Branches[branch] = id
 		} else if tag, ok := strings.CutPrefix(name, "refs/tags/"); ok {
