@@ -1,0 +1,48 @@
+package scm_test
+
+import (
+	"fmt"
+	"path"
+	"testing"
+	"time"
+
+	"github.com/tfbump/tfbump/scm"
+	"github.com/tfbump/tfbump/scm/scmtest"
+)
+
+func TestGiteaTopsUpItsCachedHistory(t *testing.T) {
+	t.Parallel()
+	site := scmtest.New(t, "gitea")
+	b, name := newBot(t, site, site.Options()), site.CreateRepo("infra", scmtest.Plain, seedFiles())
+	b.opts.HTTP.Transport = shortPages{b.opts.HTTP.Transport}
+	site.Commit(name, scmtest.Commit{Branch: "tfbump/a", Files: scmtest.Files{"main.tf": "new"}})
+	repo := b.repo(name)
+	for i := 1; i <= 16; i++ {
+		if i == 16 {
+			time.Sleep(time.Second) // Gitea's times are in seconds.
+		}
+		site.TakeCounts()
+		_, _, err := b.Open(b.ctx, repo, proposal("tfbump/a"))
+		ok(t, err)
+		equal(t, "requests to open one", site.TakeCounts().API, 1)
+		site.Close(name, i)
+	}
+	closed := func() string {
+		site.TakeCounts()
+		pulls, err := b.Closed(b.ctx, repo)
+		ok(t, err)
+		return fmt.Sprint(len(pulls), " closed, requests: ", site.TakeCounts().API)
+	}
+	equal(t, "cold", closed(), "16 closed, requests: 8")
+	equal(t, "warm", closed(), "16 closed, requests: 1")
+	ok(t, site.Reopen(name, 1))
+	equal(t, "after a reopening", closed(), "15 closed, requests: 1")
+	_, err := site.People.(*scmtest.GiteaSite).Server.Admin("").DeleteIssue(site.Owner, path.Base(name), 2)
+	ok(t, err)
+	equal(t, "after a deletion", closed(), "14 closed, requests: 9")
+
+	b.opts.Token, err = site.People.(*scmtest.GiteaSite).Server.NewToken(site.Bot, "write:repository")
+	ok(t, err)
+	_, err = site.Connect(b.opts).List(b.ctx, scm.Selection{Patterns: []string{name}})
+	says(t, err, "GITEA_TOKEN", "read:user")
+}
