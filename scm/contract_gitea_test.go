@@ -17,8 +17,8 @@ func TestGiteaTopsUpItsCachedHistory(t *testing.T) {
 	b.opts.HTTP.Transport = shortPages{b.opts.HTTP.Transport}
 	site.Commit(name, scmtest.Commit{Branch: "tfbump/a", Files: scmtest.Files{"main.tf": "new"}})
 	repo := b.repo(name)
-	for i := 1; i <= 16; i++ {
-		if i == 16 {
+	for i := 1; i <= 11; i++ {
+		if i == 11 {
 			time.Sleep(time.Second) // Gitea's times are in seconds.
 		}
 		site.TakeCounts()
@@ -33,13 +33,13 @@ func TestGiteaTopsUpItsCachedHistory(t *testing.T) {
 		ok(t, err)
 		return fmt.Sprint(len(pulls), " closed, requests: ", site.TakeCounts().API)
 	}
-	equal(t, "cold", closed(), "16 closed, requests: 8")
-	equal(t, "warm", closed(), "16 closed, requests: 1")
+	equal(t, "cold", closed(), "11 closed, requests: 6")
+	equal(t, "warm", closed(), "11 closed, requests: 1")
 	ok(t, site.Reopen(name, 1))
-	equal(t, "after a reopening", closed(), "15 closed, requests: 1")
+	equal(t, "after a reopening", closed(), "10 closed, requests: 1")
 	_, err := site.People.(*scmtest.GiteaSite).Server.Admin("").DeleteIssue(site.Owner, path.Base(name), 2)
 	ok(t, err)
-	equal(t, "after a deletion", closed(), "14 closed, requests: 9")
+	equal(t, "after a deletion", closed(), "9 closed, requests: 6")
 
 	b.opts.Token, err = site.People.(*scmtest.GiteaSite).Server.NewToken(site.Bot, "write:repository")
 	ok(t, err)

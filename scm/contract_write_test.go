@@ -67,7 +67,7 @@ func life(t *testing.T, site *scmtest.Site, b *bot, name string) {
 
 	site.Commit(name, scmtest.Commit{Files: scmtest.Files{"other": "x"}})
 	repo = b.repo(name)
-	want.Head, want.Title, want.Body = b.publish(repo, b.change(repo, p.Branch, "newer"))[0].Head, "Newer", strings.Repeat("é", b.Traits().BodyLimit/2)
+	want.Head, want.Title, want.Body = b.publish(repo, b.change(repo, p.Branch, "newer"))[0].Head, "Newer", strings.Repeat("é→x🚀<", b.Traits().BodyLimit/11)
 	ok(t, b.Edit(b.ctx, repo, pull, scm.Edit{Title: want.Title, Body: want.Body}))
 	equal(t, "rebuilt", b.repo(name).Pulls, []scm.Pull{want})
 

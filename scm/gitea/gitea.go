@@ -48,7 +48,7 @@ func (f *forge) Publish(ctx context.Context, _ *scm.Repo, local *git.Repo, chang
 // client makes one for each call, since the SDK keeps the context in it.
 func (f *forge) client(ctx context.Context) *sdk.Client {
 	// Only the version check, which this turns off, can fail.
-	client, _ := sdk.NewClient(f.url, sdk.SetGiteaVersion(""), sdk.SetHTTPClient(f.opts.HTTP), sdk.SetToken(f.opts.Token), sdk.SetContext(ctx))
+	client, _ := sdk.NewClient(f.url, sdk.SetGiteaVersion(""), sdk.SetHTTPClient(wire{client: f.opts.HTTP}.httpClient()), sdk.SetToken(f.opts.Token), sdk.SetContext(ctx))
 	return client
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"time"
@@ -57,7 +56,7 @@ func (f *forge) past(ctx context.Context, repo *scm.Repo, keep func(scm.Standing
 
 const (
 	historyBucket = "gitea-pulls"
-	recentPulls   = 15
+	recentPulls   = 10
 )
 
 func (f *forge) history(ctx context.Context, repo *scm.Repo) (history, error) {
@@ -66,7 +65,7 @@ func (f *forge) history(ctx context.Context, repo *scm.Repo) (history, error) {
 		return history{}, err
 	}
 	client, key := f.client(ctx), f.url+" "+repo.ID+" "+bot.UserName+" "+f.opts.Cache.Build()
-	client.SetHTTPClient(&http.Client{Transport: byPoster{f.opts.HTTP, bot.UserName}, CheckRedirect: f.opts.HTTP.CheckRedirect})
+	client.SetHTTPClient(wire{f.opts.HTTP, bot.UserName}.httpClient())
 	list := func(page sdk.ListOptions, sort string) ([]*sdk.PullRequest, *sdk.Response, error) {
 		owner, name := split(repo)
 		return client.ListRepoPullRequests(owner, name, sdk.ListPullRequestsOptions{ListOptions: page, State: sdk.StateAll, Sort: sort})
@@ -106,16 +105,4 @@ func (f *forge) history(ctx context.Context, repo *scm.Repo) (history, error) {
 		cache.Put(f.opts.Cache, historyBucket, key, h)
 	}
 	return h, nil
-}
-
-// byPoster adds the filter by author that the SDK lacks.
-type byPoster struct {
-	client *http.Client
-	login  string
-}
-
-func (b byPoster) RoundTrip(req *http.Request) (*http.Response, error) {
-	req = req.Clone(req.Context())
-	req.URL.RawQuery += "&poster=" + url.QueryEscape(b.login)
-	return b.client.Do(req)
 }

@@ -112,7 +112,7 @@ func (s *GiteaSite) work(repo string, do func(bare)) {
 			s.awaitContent(repo)
 		} else if after[branch] == "" {
 			s.await("closing the pull request of a deleted branch", func() bool {
-				return !slices.ContainsFunc(s.Pulls(repo), func(p Pull) bool { return p.State == Open && !p.Fork && p.Branch == branch })
+				return !slices.ContainsFunc(s.list(repo), func(p Pull) bool { return p.State == Open && !p.Fork && p.Branch == branch })
 			})
 		}
 	}
@@ -179,7 +179,22 @@ func namesOf[Item any](items []Item, name func(Item) string) (names []string) {
 	return names
 }
 
-func (s *GiteaSite) Pulls(repo string) (pulls []Pull) {
+// Pulls asks for each one's teams, which Gitea leaves out of the list.
+func (s *GiteaSite) Pulls(repo string) []Pull {
+	pulls := s.list(repo)
+	for i, p := range pulls {
+		reviews, _, err := s.admin.ListPullReviews(s.owner, path.Base(repo), int64(p.Number), sdk.ListPullReviewsOptions{})
+		must(s.t, err)
+		for _, review := range reviews {
+			if review.ReviewerTeam != nil {
+				pulls[i].Teams = union(pulls[i].Teams, review.ReviewerTeam.Name)
+			}
+		}
+	}
+	return pulls
+}
+
+func (s *GiteaSite) list(repo string) (pulls []Pull) {
 	login := func(u *sdk.User) string { return u.UserName }
 	for _, p := range allPages(s.t, func(page sdk.ListOptions) ([]*sdk.PullRequest, *sdk.Response, error) {
 		return s.admin.ListRepoPullRequests(s.owner, path.Base(repo), sdk.ListPullRequestsOptions{ListOptions: page, State: sdk.StateAll})
@@ -191,7 +206,6 @@ func (s *GiteaSite) Pulls(repo string) (pulls []Pull) {
 			},
 			State: State(p.State), Author: p.Poster.UserName, Fork: p.Head.RepoID != p.Base.RepoID,
 			Labels:    namesOf(p.Labels, func(l *sdk.Label) string { return l.Name }),
-			Teams:     namesOf(p.RequestedReviewersTeams, func(t *sdk.Team) string { return t.Name }),
 			Reviewers: namesOf(p.RequestedReviewers, login), Assignees: namesOf(p.Assignees, login),
 		}
 		if p.HasMerged {
@@ -204,7 +218,7 @@ func (s *GiteaSite) Pulls(repo string) (pulls []Pull) {
 }
 
 func (s *GiteaSite) pull(repo string, number int) Pull {
-	for _, p := range s.Pulls(repo) {
+	for _, p := range s.list(repo) {
 		if p.Number == number {
 			return p
 		}
@@ -260,7 +274,7 @@ func (s *GiteaSite) Close(repo string, number int) {
 }
 
 func (s *GiteaSite) Reopen(repo string, number int) (err error) {
-	pull, all := s.pull(repo, number), s.Pulls(repo)
+	pull, all := s.pull(repo, number), s.list(repo)
 	if s.work(repo, func(b bare) { err = b.restore(pull, all) }); err == nil {
 		s.edit(repo, number, sdk.EditIssueOption{State: new(sdk.StateOpen)})
 	}
