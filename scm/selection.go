@@ -114,15 +114,20 @@ func (s Selection) List(ctx context.Context, catalog Catalog) ([]*Repo, error) {
 func (s Selection) globbed(ctx context.Context, catalog Catalog, owner string) ([]*Repo, error) {
 	repos, err := catalog.Owner(ctx, owner)
 	repos = slices.DeleteFunc(repos, func(r *Repo) bool { return r.Skip != "" || r.Fork || !s.Matches(r.Name) })
-	// A bot that may write to some repositories is not meant for the others. One
-	// that may write to none is there for reports, or must be told that it is weak.
-	if slices.ContainsFunc(repos, func(r *Repo) bool { return !r.ReadOnly }) {
+	if SkipsReadOnly(repos) {
 		repos = slices.DeleteFunc(repos, func(r *Repo) bool { return r.ReadOnly })
 	}
 	if err != nil {
 		repos = append(repos, &Repo{Name: path.Join(owner, "*"), Err: err})
 	}
 	return repos, err
+}
+
+// SkipsReadOnly reports whether globs leave out the read-only ones among repos.
+// A bot that may write to some repositories is not meant for the others. One
+// that may write to none is there for reports, or must be told that it is weak.
+func SkipsReadOnly(repos []*Repo) bool {
+	return slices.ContainsFunc(repos, func(r *Repo) bool { return !r.ReadOnly && r.Err == nil && r.Skip == "" })
 }
 
 // Names returns the repositories that are asked for by name.

@@ -109,7 +109,7 @@ var (
 	chatter   = regexp.MustCompile(`^(remote: *)?($|(Enumerating|Counting|Compressing|Receiving|Writing|Resolving|Unpacking) |Total \d|Delta compression|hint: |warning: filtering|Please make sure|and the repository exists)`)
 	denial    = regexp.MustCompile(`(?i)authentication failed|could not read (username|password)|permission denied \(|host key verification failed|` +
 		`repository.* not found|does not appear to be a git repository|could not be found|access denied|not our ref|` +
-		`permission to .* denied|not allowed to|dumb http transport|is this a git repository`)
+		`permission to .* denied|permission denied for writing|not allowed to|dumb http transport|is this a git repository`)
 	hopeless = regexp.MustCompile(`(?i)certificate|could not resolve host|unadvertised object|filter.* (not supported|not allowed|exceeds)`)
 )
 

@@ -64,8 +64,8 @@ func (f *forge) Remote(_ context.Context, repo *scm.Repo) (git.Remote, error) {
 	return git.Remote{URL: repo.CloneURL, User: "oauth2", Password: f.opts.Token, Trusted: true}, nil
 }
 
-func (*forge) Publish(ctx context.Context, _ *scm.Repo, local *git.Repo, changes []scm.Change) []scm.Published {
-	return scm.Push(ctx, local, changes, branchesPerPush)
+func (f *forge) Publish(ctx context.Context, _ *scm.Repo, local *git.Repo, changes []scm.Change) []scm.Published {
+	return f.opts.Explain(scm.Push(ctx, local, changes, branchesPerPush), scopes)
 }
 
 // explain turns the library's errors into ours.

@@ -165,10 +165,7 @@ func (f *forge) completeTogether(ctx context.Context, repos []*scm.Repo, bases [
 // fill reports whether nothing is missing. GraphQL gives no branch's tip, so it
 // is taken from the branch's merge request.
 func (p projectDetails) fill(repo *scm.Repo, branches, bases []string, me node) bool {
-	if p.UserPermissions != nil && !p.UserPermissions.PushCode {
-		repo.Skip = "the token may not push to it; it needs the Developer role"
-		return true
-	}
+	repo.ReadOnly = p.UserPermissions != nil && !p.UserPermissions.PushCode
 	tips := map[string]string{repo.DefaultBranch: p.Repository["head"].LastCommit.SHA}
 	for i, base := range bases {
 		if tip := p.Repository[fmt.Sprint("base", i)].LastCommit.SHA; tip != "" {

@@ -50,9 +50,10 @@ func (f *forge) List(ctx context.Context, sel scm.Selection) ([]*scm.Repo, error
 	if err != nil {
 		return nil, err
 	}
+	skipReadOnly := scm.SkipsReadOnly(repos)
 	return slices.DeleteFunc(repos, func(r *scm.Repo) bool {
 		_, asked := named.Load(r.ID)
-		return r.Skip != "" && !asked
+		return (r.Skip != "" || r.ReadOnly && skipReadOnly) && !asked
 	}), nil
 }
 
