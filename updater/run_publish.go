@@ -57,10 +57,11 @@ func (v *visit) publish(ctx context.Context, moved bool) {
 	})
 }
 
-// write makes one write for each job, until the run halts.
+// write makes one write for each job, until the run halts. A stop lets a branch
+// that is pushed get its pull request, or its new text: the two are one change.
 func (v *visit) write(jobs []*job, do func(*job) error) {
 	for _, j := range jobs {
-		if j.err = v.halted(); j.err == nil {
+		if j.err = v.halted(); j.err == nil || errors.Is(j.err, errStopped) && j.Pushes() {
 			j.err = do(j)
 			v.spent(j.err)
 		}
