@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -106,12 +107,17 @@ func (s System) app(id int64) (*scm.App, error) {
 	return &scm.App{ID: id, PrivateKey: key}, nil
 }
 
-func (o Options) forge(gitClient *git.Client, store *cache.Store) (scm.Forge, error) {
-	platform, http := o.Config.Platform, o.transport()
+func (o Options) forgeHTTP() *http.Client {
+	opts := o.transport()
 	if o.Quota != nil {
-		http.Quota = func(_, resource string, remaining int) { o.Quota(resource, remaining) }
+		opts.Quota = func(_, resource string, remaining int) { o.Quota(resource, remaining) }
 	}
-	opts := scm.Options{URL: platform.URL, HTTP: transport.New(http), Git: gitClient, Cache: store, Shards: o.Shards, Now: o.Now, Sleep: o.Sleep}
+	return transport.New(opts)
+}
+
+func (o Options) forge(client *http.Client, gitClient *git.Client, store *cache.Store) (scm.Forge, error) {
+	platform := o.Config.Platform
+	opts := scm.Options{URL: platform.URL, HTTP: client, Git: gitClient, Cache: store, Shards: o.Shards, Now: o.Now, Sleep: o.Sleep}
 	var err error
 	switch {
 	case platform.Type == local:

@@ -78,6 +78,8 @@ type Options struct {
 type Pipeline struct {
 	*updater.Updater
 	Forge scm.Forge // nil for a folder
+
+	clients []*http.Client
 }
 
 // Folder builds the pipeline for a person's own folder. Sources may be
@@ -116,13 +118,14 @@ func build(opts Options, fleet bool) (*Pipeline, error) {
 		Now:         opts.Now,
 	}
 	var forge scm.Forge
+	forgeHTTP := opts.forgeHTTP()
 	if fleet {
-		if forge, err = opts.forge(registry.Git, store); err != nil {
+		if forge, err = opts.forge(forgeHTTP, registry.Git, store); err != nil {
 			return nil, err
 		}
 		registry.Forge = sourcesOn(forge, opts.Config.Platform)
 	}
-	return &Pipeline{Forge: forge, Updater: updater.New(updater.Options{
+	return &Pipeline{Forge: forge, clients: []*http.Client{forgeHTTP, registry.HTTP}, Updater: updater.New(updater.Options{
 		Config: opts.Config, Registry: registryclient.New(registry), Git: registry.Git, Cache: store,
 		Log: opts.Log, Now: opts.Now, Progress: opts.Progress,
 	})}, nil
@@ -142,6 +145,9 @@ func (s System) openCache() (*cache.Store, error) {
 // Close stops helper processes and trims the cache. A failure costs only disk
 // space, so it is logged.
 func (p *Pipeline) Close() {
+	for _, client := range p.clients {
+		client.CloseIdleConnections()
+	}
 	if err := cmp.Or(p.Registry.Close(), p.Cache.Trim(p.Config.CacheSize)); err != nil {
 		p.Log.Warn("could not tidy the cache", "error", err)
 	}
