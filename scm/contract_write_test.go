@@ -86,6 +86,10 @@ func life(t *testing.T, site *scmtest.Site, b *bot, name string) {
 	site.TakeCounts()
 	ok(t, b.Edit(b.ctx, repo, want, scm.Edit{Title: want.Title, Body: want.Body, Close: true}))
 	equal(t, "closing is one write", site.TakeCounts().Writes <= 1, true)
+	head = site.Commit(name, scmtest.Commit{Branch: p.Branch, Files: scmtest.Files{"later": "x"}})
+	closed, err = b.Closed(b.ctx, b.repo(name))
+	ok(t, err)
+	equal(t, "its head after a later commit", closed[0].Head, want.Head)
 	ok(t, b.publish(repo, scm.Change{Branch: p.Branch, Expect: head})[0].Err)
 	closed, err = b.Closed(b.ctx, b.repo(name))
 	ok(t, err)
@@ -97,7 +101,8 @@ func TestMergedAndDeletedBranches(t *testing.T) {
 		merged, _ := b.propose(name, proposal("tfbump/a"))
 		b.propose(name, proposal("tfbump/b"))
 		ok(t, site.Merge(name, 1))
-		site.DeleteBranch(name, "tfbump/a")
+		// Work on a branch after the end must not pass for the pull request's head.
+		site.Commit(name, scmtest.Commit{Branch: "tfbump/a", Files: scmtest.Files{"later": "x"}})
 		site.DeleteBranch(name, "tfbump/b")
 		equal(t, "closed", b.closed(name), []int{2})
 

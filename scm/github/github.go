@@ -158,9 +158,9 @@ func (r repository) send(ctx context.Context, method, path string, body, into an
 	return r.check(err)
 }
 
-// repeat is send for a write that may happen twice.
-func (r repository) repeat(ctx context.Context, method, path string, body, into any) error {
-	return r.opts.Repeat(ctx, func() error { return r.send(ctx, method, path, body, into) })
+// repeat is send for a POST that may happen twice.
+func (r repository) repeat(ctx context.Context, path string, body, into any) error {
+	return r.opts.Repeat(ctx, func() error { return r.send(ctx, "POST", path, body, into) })
 }
 
 // RoundTrip signs a request.

@@ -79,14 +79,14 @@ func (r repository) commit(ctx context.Context, local *git.Repo, draft git.Draft
 		request.Entries = append(request.Entries, entry)
 	}
 	var tree, commit gitObject
-	if err := r.repeat(ctx, "POST", "git/trees", request, &tree); err != nil {
+	if err := r.repeat(ctx, "git/trees", request, &tree); err != nil {
 		return "", err
 	}
 	if tree.SHA != want {
 		return "", fmt.Errorf("GitHub made the tree %s where git makes %s", tree.SHA, want)
 	}
 	// Naming an author or committer would leave it unsigned.
-	err = r.repeat(ctx, "POST", "git/commits", map[string]any{"message": draft.Message(want), "tree": want, "parents": []string{draft.Parent}}, &commit)
+	err = r.repeat(ctx, "git/commits", map[string]any{"message": draft.Message(want), "tree": want, "parents": []string{draft.Parent}}, &commit)
 	return commit.SHA, err
 }
 
@@ -103,7 +103,7 @@ func (r repository) entry(ctx context.Context, parent *git.Tree, path string, co
 	}
 	// JSON would mangle other bytes.
 	var blob gitObject
-	err := r.repeat(ctx, "POST", "git/blobs", gh.Blob{Content: new(base64.StdEncoding.EncodeToString(content)), Encoding: new("base64")}, &blob)
+	err := r.repeat(ctx, "git/blobs", gh.Blob{Content: new(base64.StdEncoding.EncodeToString(content)), Encoding: new("base64")}, &blob)
 	entry.SHA = &blob.SHA
 	return entry, err
 }

@@ -166,7 +166,7 @@ func (r repository) decorate(ctx context.Context, number int, p scm.Proposal) (w
 		teams[i] = team[strings.LastIndex(team, "/")+1:] // People write org/team, as in CODEOWNERS.
 	}
 	review := func(users, teams []string) error {
-		return r.repeat(ctx, "POST", fmt.Sprintf("pulls/%d/requested_reviewers", number), gh.ReviewersRequest{Reviewers: users, TeamReviewers: teams}, nil)
+		return r.repeat(ctx, fmt.Sprintf("pulls/%d/requested_reviewers", number), gh.ReviewersRequest{Reviewers: users, TeamReviewers: teams}, nil)
 	}
 	// One refused name spoils the whole request, so then each is tried alone.
 	if people := len(p.Reviewers) + len(teams); people == 1 || people > 1 && review(p.Reviewers, teams) != nil {
@@ -180,7 +180,7 @@ func (r repository) decorate(ctx context.Context, number int, p scm.Proposal) (w
 
 	if len(p.Assignees) > 0 {
 		var issue struct{ Assignees []viewer }
-		err := r.repeat(ctx, "POST", fmt.Sprintf("issues/%d/assignees", number), map[string][]string{"assignees": p.Assignees}, &issue)
+		err := r.repeat(ctx, fmt.Sprintf("issues/%d/assignees", number), map[string][]string{"assignees": p.Assignees}, &issue)
 		for _, login := range p.Assignees {
 			if !slices.ContainsFunc(issue.Assignees, func(u viewer) bool { return strings.EqualFold(u.Login, login) }) {
 				warn("assignee", login, cmp.Or(err, errors.New("no such user has access to the repository")))
@@ -194,7 +194,7 @@ func (r repository) label(ctx context.Context, number int, labels []string) erro
 	if len(labels) == 0 {
 		return nil
 	}
-	return r.repeat(ctx, "POST", fmt.Sprintf("issues/%d/labels", number), map[string][]string{"labels": labels}, nil)
+	return r.repeat(ctx, fmt.Sprintf("issues/%d/labels", number), map[string][]string{"labels": labels}, nil)
 }
 
 func (f *forge) Edit(ctx context.Context, repo *scm.Repo, pull scm.Pull, edit scm.Edit) error {

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -64,24 +65,23 @@ func load(ctx context.Context, gitDir string) (*state, error) {
 
 // follow brings an open pull request up to date with its branch.
 func (s *state) follow(ctx context.Context, r *Record) error {
-	head := r.Head
 	tip, exists := s.branches[r.Branch]
-	if exists {
-		r.Head = tip
+	// The head on file counts too: people may go on working on a merged branch.
+	for _, head := range slices.Compact([]string{cmp.Or(tip, r.Head), r.Head}) {
+		_, err := run(ctx, s.gitDir, "merge-base", "--is-ancestor", "--end-of-options", head, "refs/heads/"+r.Base)
+		if err == nil {
+			r.State, r.Head, s.outdated = Merged, head, append(s.outdated, r)
+			return nil
+		}
+		// Git also says no for a base that is gone, or a head that it has pruned.
+		if exit, ok := errors.AsType[*exec.ExitError](err); !ok || !exit.Exited() {
+			return err
+		}
 	}
-	_, err := run(ctx, s.gitDir, "merge-base", "--is-ancestor", "--end-of-options", r.Head, "refs/heads/"+r.Base)
-	// Git also says no for a base that is gone, or a head that it has pruned.
-	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || !exit.Exited()) {
-		return err
-	}
-	switch {
-	case err == nil:
-		r.State = Merged
-	case !exists:
-		r.State = Closed
-	}
-	if r.State != Open || r.Head != head {
-		s.outdated = append(s.outdated, r)
+	if !exists {
+		r.State, s.outdated = Closed, append(s.outdated, r)
+	} else if tip != r.Head {
+		r.Head, s.outdated = tip, append(s.outdated, r)
 	}
 	return nil
 }

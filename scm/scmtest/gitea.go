@@ -110,10 +110,8 @@ func (s *GiteaSite) work(repo string, do func(bare)) {
 		s.git(b, repo, "push", after[branch]+":refs/heads/"+branch)
 		if len(before) == 0 {
 			s.awaitContent(repo)
-		} else if after[branch] == "" {
-			s.await("closing the pull request of a deleted branch", func() bool {
-				return !slices.ContainsFunc(s.list(repo), func(p Pull) bool { return p.State == Open && !p.Fork && p.Branch == branch })
-			})
+		} else if before[branch] != "" && branch != mainBranch {
+			s.settled(repo)
 		}
 	}
 }
@@ -181,7 +179,7 @@ func namesOf[Item any](items []Item, name func(Item) string) (names []string) {
 
 // Pulls asks for each one's teams, which Gitea leaves out of the list.
 func (s *GiteaSite) Pulls(repo string) []Pull {
-	pulls := s.list(repo)
+	pulls := s.settled(repo)
 	for i, p := range pulls {
 		reviews, _, err := s.admin.ListPullReviews(s.owner, path.Base(repo), int64(p.Number), sdk.ListPullReviewsOptions{})
 		must(s.t, err)
@@ -194,10 +192,28 @@ func (s *GiteaSite) Pulls(repo string) []Pull {
 	return pulls
 }
 
+// settled lists pull requests once they have followed their branches.
+func (s *GiteaSite) settled(repo string) (pulls []Pull) {
+	s.await("a push to a pull request", func() bool {
+		pulls = s.list(repo)
+		if !slices.ContainsFunc(pulls, func(p Pull) bool { return p.State == Open }) {
+			return true
+		}
+		refs, _, err := s.admin.GetRepoRefs(path.Dir(repo), path.Base(repo), "heads")
+		must(s.t, err)
+		tips := map[string]string{}
+		for _, ref := range refs {
+			tips[ref.Ref] = ref.Object.SHA
+		}
+		return !slices.ContainsFunc(pulls, func(p Pull) bool { return p.State == Open && !p.Fork && p.Head != tips["refs/heads/"+p.Branch] })
+	})
+	return pulls
+}
+
 func (s *GiteaSite) list(repo string) (pulls []Pull) {
 	login := func(u *sdk.User) string { return u.UserName }
 	for _, p := range allPages(s.t, func(page sdk.ListOptions) ([]*sdk.PullRequest, *sdk.Response, error) {
-		return s.admin.ListRepoPullRequests(s.owner, path.Base(repo), sdk.ListPullRequestsOptions{ListOptions: page, State: sdk.StateAll})
+		return s.admin.ListRepoPullRequests(path.Dir(repo), path.Base(repo), sdk.ListPullRequestsOptions{ListOptions: page, State: sdk.StateAll})
 	}) {
 		pull := Pull{
 			Pull: scm.Pull{
@@ -218,7 +234,7 @@ func (s *GiteaSite) list(repo string) (pulls []Pull) {
 }
 
 func (s *GiteaSite) pull(repo string, number int) Pull {
-	for _, p := range s.list(repo) {
+	for _, p := range s.settled(repo) {
 		if p.Number == number {
 			return p
 		}
@@ -270,6 +286,7 @@ func (s *GiteaSite) edit(repo string, number int, edit sdk.EditIssueOption) {
 }
 
 func (s *GiteaSite) Close(repo string, number int) {
+	s.settled(repo)
 	s.edit(repo, number, sdk.EditIssueOption{State: new(sdk.StateClosed)})
 }
 
