@@ -45,8 +45,8 @@ func Run(result *scan.Result, policy *config.Policy, dir string) []Finding {
 				}
 			}
 		}
-		// What a broken root requires is not all known.
-		if within(dir, root.Dir) && root.Broken == "" {
+		// What a broken root requires is not all known, and a tool may read no file of a folder.
+		if within(dir, root.Dir) && root.Broken == "" && result.Modules[root.Modules[0]].File != "" {
 			c.root(&root)
 		}
 	}

@@ -22,6 +22,7 @@ type file struct {
 	syntax  edit.Syntax
 	parsed  *hcl.File // nil for text, and if there are faults
 	faults  []Note
+	objects map[hcl.Expression]map[string]entry // those that a reference has indexed
 	// generated is set if its header says so, and marked if it has a "tfbump:" comment.
 	generated, marked bool
 }
@@ -64,7 +65,7 @@ func (t *tree) parse(name string) *file {
 	if f.faults == nil {
 		parsed, diags := syntax.Parse(f.path, f.content, lang == edit.JSON)
 		if f.faults = notesOf(f.path, diags); f.faults == nil {
-			f.parsed = parsed
+			f.parsed, f.objects = parsed, map[hcl.Expression]map[string]entry{}
 		}
 	}
 	return f

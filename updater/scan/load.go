@@ -84,7 +84,7 @@ func (s *scanner) readFolder(f *folder) (callees []string) {
 			read := s.parse(name)
 			if files[name] = read; read.marked {
 				text := *read
-				text.parsed = nil
+				text.parsed, text.objects = nil, nil
 				f.marked = append(f.marked, &text)
 			}
 		}

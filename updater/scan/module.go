@@ -88,7 +88,9 @@ func newReader(dir string) *reader {
 	return &reader{
 		draft:  &draft{Module: Module{Dir: dir}},
 		values: map[[2]string]term{}, calls: map[string]*callBlock{}, resources: map[[3]string]*resource{},
-		providers: providerBlocks{byName: map[string]source.Addr{}},
+		providers: providerBlocks{
+			declared: map[string][]declaration{}, pinned: map[[2]string]*providerConfig{}, byName: map[string]source.Addr{},
+		},
 	}
 }
 

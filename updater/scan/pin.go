@@ -91,7 +91,7 @@ func (f *findings) constraint(of subject, at place, value constant) Constraint {
 	}
 	p := value[0]
 	pin := Pin{Addr: of.addr, Form: Range, Value: p.text, Site: p.site, Label: of.label}
-	return at.constraint(p.text, f.add(pin, p.from.file, p.via, append(slices.Clip(of.governing), at)...))
+	return at.constraint(p.text, f.add(pin, p.from.file, p.via, slices.Concat(of.governing, p.within, []place{at})...))
 }
 
 func (p place) constraint(text string, pin PinID) Constraint {
@@ -141,7 +141,7 @@ func (f *findings) reference(of subject, at, end place, value constant) PinID {
 		}
 		pin.Comment, pin.CommentSite = versionComment(end)
 	}
-	return f.add(pin, p.from.file, p.via, append(slices.Clip(of.governing), at)...)
+	return f.add(pin, p.from.file, p.via, slices.Concat(of.governing, p.within, []place{at})...)
 }
 
 const tagRefs = "refs/tags/"

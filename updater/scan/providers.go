@@ -13,8 +13,9 @@ import (
 )
 
 type providerBlocks struct {
-	declared []declaration
-	configs  []providerConfig
+	declared map[string][]declaration // by local name
+	configs  []*providerConfig
+	pinned   map[[2]string]*providerConfig // by name and alias
 	byName   map[string]source.Addr
 }
 
@@ -28,9 +29,9 @@ type declaration struct {
 
 // A providerConfig is a provider block, which may have a version in the old manner.
 type providerConfig struct {
-	name, alias string
-	version     *entry
-	block       place
+	name    string
+	version *entry
+	block   place
 }
 
 // oneBlock is a body that shows only one of its blocks.
@@ -100,32 +101,31 @@ func (r *reader) readRequirements(settings, required *hcl.Block, f *file, overri
 		} else if items == nil {
 			d.version = &e
 		}
-		r.providers.declared = slices.DeleteFunc(r.providers.declared, func(old declaration) bool {
-			if override && old.name == e.name && old.version != nil {
-				r.shadowed(*old.version, e.key)
+		if override {
+			for _, old := range r.providers.declared[e.name] {
+				if old.version != nil {
+					r.shadowed(*old.version, e.key)
+				}
 			}
-			return override && old.name == e.name
-		})
-		r.providers.declared = append(r.providers.declared, d)
+			delete(r.providers.declared, e.name)
+		}
+		r.providers.declared[e.name] = append(r.providers.declared[e.name], d)
 	}
 }
 
 func (r *reader) readProvider(block *hcl.Block, f *file, override bool) {
-	config := providerConfig{name: block.Labels[0], block: place{f, block.DefRange.Start}}
+	config := &providerConfig{name: block.Labels[0], block: place{f, block.DefRange.Start}}
 	args := argumentsOf(block, f, r.names)
+	key := [2]string{config.name}
 	if alias, ok := args.find("alias"); ok {
-		config.alias, _ = alias.literal()
+		key[1], _ = alias.literal()
 	}
 	if version, ok := args.find("version"); ok {
-		config.version = &version
-	}
-	if override && config.version != nil {
-		for i, old := range r.providers.configs {
-			if old.name == config.name && old.alias == config.alias && old.version != nil {
-				r.shadowed(*old.version, config.version.key)
-				r.providers.configs[i].version = nil
-			}
+		if old := r.providers.pinned[key]; override && old != nil {
+			r.shadowed(*old.version, version.key)
+			old.version = nil
 		}
+		config.version, r.providers.pinned[key] = &version, config
 	}
 	r.providers.configs = append(r.providers.configs, config)
 }
@@ -156,8 +156,11 @@ func (r *reader) finishProviders() {
 	}
 
 	byName := r.providers.byName
-	var unversioned []declaration
-	for _, d := range r.providers.declared {
+	var declared, unversioned []declaration
+	for _, name := range slices.Sorted(maps.Keys(r.providers.declared)) {
+		declared = append(declared, r.providers.declared[name]...)
+	}
+	for _, d := range declared {
 		addr, err := source.ParseProvider(cmp.Or(d.source, impliedProvider(d.name)))
 		byName[d.name] = addr
 		switch {
@@ -172,8 +175,8 @@ func (r *reader) finishProviders() {
 		require(subject{addr, d.name, d.blocks}, d.key, d.version)
 	}
 	use := func(name string, version *entry, block place) {
-		addr, declared := byName[name]
-		if !declared && (version != nil || !r.partial) {
+		addr, known := byName[name]
+		if !known && (version != nil || !r.partial) {
 			addr, _ = source.ParseProvider(impliedProvider(name)) // A name that is not valid implies nothing.
 		}
 		if addr.Type == source.Provider {

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/tfbump/tfbump/registryclient/source"
+	"github.com/tfbump/tfbump/updater/lock"
 )
 
 const (
@@ -116,8 +117,11 @@ func (s *scanner) readTerragrunt(found *inventory) (units []*unit, loose *findin
 			}
 		}
 	}
-	// A terragrunt.hcl that others include is their parent, and is not run itself.
-	units = slices.DeleteFunc(units, func(u *unit) bool { return included[path.Join(u.Dir, unitFile)] })
+	// A terragrunt.hcl that others include, or that has no module, is a parent and is not run itself.
+	units = slices.DeleteFunc(units, func(u *unit) bool {
+		empty := len(u.Calls)+len(u.locals)+len(u.errors)+len(s.names(u.Dir, false)) == 0 && !s.exists(path.Join(u.Dir, lock.Name))
+		return empty || included[path.Join(u.Dir, unitFile)]
+	})
 	units = slices.CompactFunc(units, func(a, b *unit) bool { return a.Dir == b.Dir })
 
 	all, seen := []*findings{loose}, map[Note]bool{}

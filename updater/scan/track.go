@@ -144,7 +144,7 @@ func (f *findings) trackLine(addr source.Addr, line place) {
 		_, notRange := constraint.Parse(addr.Dep().Kind, text)
 		tagged := addr.Type == source.Git || addr.Type == source.OCI
 		switch {
-		case tagged && isTag && !strings.ContainsAny(text, ":? "):
+		case tagged && isTag && !strings.ContainsAny(text, ":? ${}"):
 			form, spans = Tag, [][]int{{m[0] + 1, m[1] - 1}}
 		case !tagged && !isVersion(text) && text != "" && notRange == nil:
 			form, spans = Range, [][]int{{m[0] + 1, m[1] - 1}}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/json"
 
 	"github.com/tfbump/tfbump/registryclient/source"
 )
@@ -26,10 +27,10 @@ func (f *file) references(words ...string) []reference {
 	var found []reference
 	body, native := f.parsed.Body.(*hclsyntax.Body)
 	if !native {
-		for _, top := range argumentsOf(&hcl.Block{Body: f.parsed.Body}, f, nil) {
-			for _, traversal := range top.expr.Variables() {
-				found = append(found, reference{place{f, traversal.SourceRange().Start}, stepsOf(traversal)})
-			}
+		// A JSON body does not show its values without a schema for each.
+		whole, _ := json.ParseExpression(f.parsed.Bytes, f.path)
+		for _, traversal := range whole.Variables() {
+			found = append(found, reference{place{f, traversal.SourceRange().Start}, stepsOf(traversal)})
 		}
 		return found
 	}

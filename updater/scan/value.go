@@ -27,6 +27,15 @@ type term struct {
 	scope scope // nil where references are not allowed
 	// adrift marks part of a JSON string with escapes, whose ranges are not the file's.
 	adrift bool
+	// within has the block, argument and keys around it, if the file may have a tfbump:ignore.
+	within []place
+}
+
+func (t term) under(p place) term {
+	if t.file.marked {
+		t.within = append(slices.Clip(t.within), p)
+	}
+	return t
 }
 
 func (t term) with(expr hcl.Expression) term { t.expr = expr; return t }
@@ -49,10 +58,11 @@ type definition struct {
 
 // A piece is a part of a constant string.
 type piece struct {
-	text string
-	from place
-	site edit.Site // zero if the text is not written out in one place
-	via  []hop
+	text   string
+	from   place
+	within []place
+	site   edit.Site // zero if the text is not written out in one place
+	via    []hop
 }
 
 // A hop is a reference that was followed on the way to a piece.
@@ -121,13 +131,13 @@ func (e *evaluation) constant(t term, via []hop) (constant, bool) {
 	}
 	if site.Shape == edit.Number {
 		text, ok := site.Read(t.file.content)
-		return constant{{text, t.place(), site, via}}, ok
+		return constant{{text, t.place(), t.within, site, via}}, ok
 	}
 	text, ok := stringOf(t.expr)
 	if written, plain := site.Read(t.file.content); t.adrift || !plain || written != text {
 		site = edit.Site{}
 	}
-	return constant{{text, t.place(), site, via}}, ok
+	return constant{{text, t.place(), t.within, site, via}}, ok
 }
 
 // stringOf is for a literal, whose evaluation is safe.
@@ -195,11 +205,11 @@ func (e *evaluation) follow(t term, via []hop) (term, []hop, bool) {
 				reference = append([]string{call.Name + "()", arg.String()}, keys...)
 				break
 			}
-			entry, ok := entriesOf(t).find(keys[0])
+			item, ok := t.item(keys[0])
 			if !ok {
 				return t, nil, false
 			}
-			t, keys = entry.term, keys[1:]
+			t, keys = item, keys[1:]
 		}
 		if reference == nil {
 			continue
@@ -215,6 +225,20 @@ func (e *evaluation) follow(t term, via []hop) (term, []hop, bool) {
 		via = append(slices.Clip(via), hop{at, def.owner, slices.Concat(def.name, rest)})
 	}
 	return t, nil, false
+}
+
+// item indexes an object once, as a table of versions may serve many calls.
+func (t term) item(key string) (term, bool) {
+	index := t.file.objects[t.expr]
+	if index == nil {
+		index = map[string]entry{}
+		for _, e := range entriesOf(t) {
+			index[e.name] = e
+		}
+		t.file.objects[t.expr] = index
+	}
+	e, ok := index[key]
+	return t.with(e.expr).under(e.key), ok && key != ""
 }
 
 // template parses a JSON string that holds an interpolation.
@@ -285,8 +309,7 @@ func entriesOf(object term) entries {
 			key.expr = wrapped.Wrapped
 		}
 		if all[i].name == "" {
-			name, _ := key.literal()
-			all[i].name = name
+			all[i].name, _ = key.literal()
 		}
 	}
 	return all
@@ -310,7 +333,11 @@ func argumentsOf(block *hcl.Block, f *file, names scope) entries {
 	attrs, _ := block.Body.JustAttributes() // It complains of nested blocks, but gives the rest.
 	all := make(entries, 0, len(attrs))
 	for name, attr := range attrs {
-		all = append(all, entry{name, place{f, attr.NameRange.Start}, term{expr: attr.Expr, file: f, scope: names}})
+		key, value := place{f, attr.NameRange.Start}, term{expr: attr.Expr, file: f, scope: names}
+		if block.Type != "" { // The file's own arguments are in no block.
+			value = value.under(place{f, block.DefRange.Start})
+		}
+		all = append(all, entry{name, key, value.under(key)})
 	}
 	slices.SortFunc(all, func(a, b entry) int { return a.key.pos.Byte - b.key.pos.Byte })
 	return all

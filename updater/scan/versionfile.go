@@ -146,7 +146,7 @@ func (s *scanner) readVersionFiles(names []string) versionFiles {
 		for _, m := range mentions {
 			run, at, value := runner{tool: m.tool}, f.placeAt(m.start), string(f.content[m.start:m.end])
 			if !isVersion(value) {
-				v.findings.skip(at, "%.40q is not a version of %s", value, m.tool)
+				v.findings.skip(at, "this names no one version of %s", m.tool)
 			} else {
 				site := edit.Site{File: f.path, Line: at.pos.Line, Start: m.start, End: m.end}
 				run.pin = v.findings.add(Pin{Addr: m.tool.Addr(), Form: Exact, Value: value, Site: site, Label: string(m.tool)}, f, nil)

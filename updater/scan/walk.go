@@ -71,7 +71,11 @@ func (s *scanner) walk() (*inventory, error) {
 		found.tracked = append(found.tracked, slices.DeleteFunc(found.hcl, func(name string) bool { return !matches(s.Include, name) })...)
 		found.hcl = nil
 	}
-	found.tracked = append(found.tracked, found.variables...)
+	for _, name := range found.variables {
+		if !strings.HasSuffix(name, ".json") { // JSON has no comments.
+			found.tracked = append(found.tracked, name)
+		}
+	}
 	found.wanted = slices.Concat(found.wanted, found.versionFiles, found.hcl, found.tracked)
 	return found, s.err()
 }
