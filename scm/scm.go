@@ -90,6 +90,9 @@ type Selection struct {
 	Bases []string
 	// Keep, if set, drops repositories before any request is spent on them alone.
 	Keep func(name string) bool
+	// Shorten, if set, replaces each description as soon as it is read: those of
+	// a large fleet would not fit in memory together.
+	Shorten func(body string) string
 }
 
 // Repo is a repository as one listing saw it.
@@ -163,6 +166,9 @@ type Edit struct {
 	Draft       *bool    // nil leaves it
 	AddLabels   []string // never removes any
 	Close       bool
+	// Deleted goes with Close if we have just deleted the branch. The forge may
+	// have closed the pull request for that, and it gets the text all the same.
+	Deleted bool
 }
 
 // Checks counts the statuses, check runs or jobs of a commit. Skipped ones count as none.

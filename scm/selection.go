@@ -102,6 +102,7 @@ func (s Selection) List(ctx context.Context, catalog Catalog) ([]*Repo, error) {
 	err = each(ctx, len(repos), func(ctx context.Context, i int) error {
 		if r := repos[i]; catalog.Complete != nil && r.Skip == "" && r.Err == nil {
 			r.Err = catalog.Complete(ctx, r)
+			s.ShortenBodies(r)
 		}
 		return repos[i].Err
 	})
@@ -172,6 +173,15 @@ func each(parent context.Context, n int, job func(context.Context, int) error) e
 		})
 	}
 	return group.Wait()
+}
+
+// ShortenBodies applies Shorten to a repository's pull requests.
+func (s Selection) ShortenBodies(repo *Repo) {
+	if s.Shorten != nil {
+		for i := range repo.Pulls {
+			repo.Pulls[i].Body = s.Shorten(repo.Pulls[i].Body)
+		}
+	}
 }
 
 // SplitName divides OWNER/REPO, for forges without subgroups.

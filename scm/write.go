@@ -90,7 +90,7 @@ func SameText(a, b string) bool {
 // into our withdrawal, or close over their new commit.
 func (s Standing) Admits(pull Pull, edit Edit) error {
 	switch {
-	case s.Shows(edit):
+	case s.Shows(edit), edit.Deleted && !s.Open && !s.Merged:
 	case !s.Open:
 		return fmt.Errorf("pull request %d is no longer open: %w", pull.Number, git.ErrStale)
 	case edit.Close && s.Head != pull.Head:

@@ -81,7 +81,7 @@ func (u *Updater) Run(ctx context.Context, forge scm.Forge, opts RunOptions) (*F
 }
 
 func (r *run) selection() scm.Selection {
-	sel := scm.Selection{Patterns: r.Config.Repositories, Bases: r.Config.BaseBranches}
+	sel := scm.Selection{Patterns: r.Config.Repositories, Bases: r.Config.BaseBranches, Shorten: reconcile.Shorten}
 	if len(r.opts.Repositories) > 0 {
 		sel.Patterns = r.opts.Repositories
 	}

@@ -20,6 +20,7 @@ type job struct {
 	description *reconcile.Description
 
 	url      string // of the pull request that it opened
+	deleted  bool   // its branch
 	merged   bool
 	warnings []string
 	err      error // once set, nothing more is done for the job

@@ -38,7 +38,7 @@ func (v *visit) publish(ctx context.Context, moved bool) {
 	v.moveBranches(ctx, v.pending(func(s *reconcile.Step) bool { return s.Pushes() || s.Removes() }))
 	v.write(v.pending(doing(reconcile.Withdraw)), func(j *job) error {
 		edit := j.Notice()
-		edit.Close = true
+		edit.Close, edit.Deleted = true, j.deleted
 		return v.forge.Edit(ctx, v.repo, j.Pull.Pull, edit)
 	})
 	v.holdWaiting()
@@ -108,7 +108,7 @@ func (v *visit) moveBranches(ctx context.Context, jobs []*job) {
 		if j.Action == reconcile.Withdraw && errors.Is(published.Err, transport.ErrDenied) {
 			j.warnings = append(j.warnings, published.Err.Error())
 		} else {
-			j.err = published.Err
+			j.err, j.deleted = published.Err, j.Removes()
 		}
 	}
 }

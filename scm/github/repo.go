@@ -87,6 +87,7 @@ func (l *listing) repo(ctx context.Context, a *account, node *repoNode, ps probl
 		repo.Skip = scm.SkipEmpty
 	default:
 		repo.Err = node.fill(ctx, repository{a, path.Dir(repo.Name), path.Base(repo.Name)}, repo)
+		l.sel.ShortenBodies(repo)
 	}
 	return repo
 }

@@ -113,7 +113,7 @@ func ask[Project any](ctx context.Context, f *forge, query string, batch []*scm.
 // completeTogether fills in what GraphQL can tell, and returns the projects for
 // which that was not everything. A query that fails leaves its whole batch, so
 // an instance with other limits or an older schema is only slower.
-func (f *forge) completeTogether(ctx context.Context, repos []*scm.Repo, bases []string) (rest []*scm.Repo, err error) {
+func (f *forge) completeTogether(ctx context.Context, repos []*scm.Repo, sel scm.Selection) (rest []*scm.Repo, err error) {
 	f.mu.Lock()
 	for _, repo := range repos {
 		delete(f.closed, repo.ID)
@@ -135,7 +135,7 @@ func (f *forge) completeTogether(ctx context.Context, repos []*scm.Repo, bases [
 		return nil, err
 	}
 
-	asked, settled := bases[:min(len(bases), maxBases)], map[string]bool{}
+	asked, settled := sel.Bases[:min(len(sel.Bases), maxBases)], map[string]bool{}
 	err = inBatches(ctx, repos, detailBatch, func(ctx context.Context, batch []*scm.Repo) error {
 		variables, byID := map[string]any{}, map[string]*scm.Repo{}
 		var branches []string
@@ -154,7 +154,8 @@ func (f *forge) completeTogether(ctx context.Context, repos []*scm.Repo, bases [
 		for _, p := range answer.Projects.Nodes {
 			if repo := byID[p.number()]; repo != nil && answer.CurrentUser.ID != "" {
 				f.noteClosed(p, answer.CurrentUser)
-				settled[repo.ID] = p.fill(repo, names[repo.ID], asked, answer.CurrentUser) && len(asked) == len(bases)
+				settled[repo.ID] = p.fill(repo, names[repo.ID], asked, answer.CurrentUser) && len(asked) == len(sel.Bases)
+				sel.ShortenBodies(repo)
 			}
 		}
 		return err

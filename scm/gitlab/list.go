@@ -39,12 +39,13 @@ func (f *forge) List(ctx context.Context, sel scm.Selection) ([]*scm.Repo, error
 		return nil, err
 	}
 	usable := slices.DeleteFunc(slices.Clone(repos), func(r *scm.Repo) bool { return r.Skip != "" || r.Err != nil })
-	rest, err := f.completeTogether(ctx, usable, sel.Bases)
+	rest, err := f.completeTogether(ctx, usable, sel)
 	if err != nil {
 		return nil, err
 	}
 	err = inBatches(ctx, rest, 1, func(ctx context.Context, one []*scm.Repo) error {
 		one[0].Err = f.completeAlone(ctx, one[0], sel.Bases)
+		sel.ShortenBodies(one[0])
 		return one[0].Err
 	})
 	if err != nil {

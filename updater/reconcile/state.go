@@ -162,7 +162,8 @@ func (s *State) Recheck(step *Step, now *scm.Repo) bool {
 		return false
 	}
 	if step.Pull == nil {
-		return !slices.ContainsFunc(now.Pulls, func(p scm.Pull) bool { return p.Branch == step.Branch })
+		// A new stamp may stand for a decline that the plan has not seen.
+		return now.Stamp == s.Repo.Stamp && !slices.ContainsFunc(now.Pulls, func(p scm.Pull) bool { return p.Branch == step.Branch })
 	}
 	i := slices.IndexFunc(now.Pulls, func(p scm.Pull) bool { return p.Number == step.Pull.Number })
 	if i < 0 {
