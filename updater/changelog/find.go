@@ -201,6 +201,12 @@ func (s *search) locate(ctx context.Context) {
 func (s *search) finish() {
 	e := &s.excerpt
 	for _, section := range s.found {
+		if s.Addr.Type == source.Provider {
+			section.Entries = slices.Clone(section.Entries) // Other ranges share them.
+			for i, entry := range section.Entries {
+				section.Entries[i].Names = typeName.FindAllString(entry.Text, -1)
+			}
+		}
 		e.Sections = append(e.Sections, section)
 	}
 	slices.SortFunc(e.Sections, func(a, b Section) int { return b.Version.Compare(a.Version) })

@@ -64,14 +64,15 @@ func kindOfEntry(text string, group Kind) Kind {
 var typeName = regexp.MustCompile(`[a-z][a-z0-9]*(?:_[a-z0-9]+)+`)
 
 // Concerns reports whether a provider's entry names one of the types in use, and
-// whether it is about other types only. One that is neither concerns the whole provider.
-func (e Entry) Concerns(types map[string]bool, prefixes map[string]bool) (used, others bool) {
-	for _, name := range typeName.FindAllString(e.Text, -1) {
+// whether it is about other types only, which it knows by the prefixes of those in
+// use. One that is neither concerns the whole provider.
+func (e Entry) Concerns(types, prefixes map[string]bool) (used, others bool) {
+	for _, name := range e.Names {
 		if types[name] {
 			return true, false
 		}
 		prefix, _, _ := strings.Cut(name, "_")
 		others = others || prefixes[prefix]
 	}
-	return false, others && !strings.HasPrefix(strings.ToLower(e.Text), "provider:")
+	return false, others && !strings.HasPrefix(e.Text, "provider:")
 }

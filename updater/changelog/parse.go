@@ -38,7 +38,8 @@ type Entry struct {
 	Markdown string
 	Text     string // without markup
 	Item     bool
-	Guides   []Guide // that it links to
+	Guides   []Guide  // that it links to
+	Names    []string // in a provider's excerpt, the words that may be resource types
 }
 
 // Guide is an upgrade guide.

@@ -2,6 +2,7 @@ package changelog
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -81,14 +82,32 @@ func FuzzParse(f *testing.F) {
 	for _, archive := range styles(f) {
 		f.Add(string(archive.Files[0].Data))
 	}
-	f.Fuzz(func(t *testing.T, content string) {
-		for _, section := range Parse([]byte("## 1.0.0\n"+content), base) {
-			for _, e := range section.Entries {
-				mustBeInert(t, e.Markdown+"\n\nend")
-				mustBeInert(t, markup.Item("-", e.Markdown)+"\nend")
-			}
+	f.Fuzz(entriesMustBeInert)
+}
+
+func TestAnyMixOfMarkupStaysText(t *testing.T) {
+	pieces := []string{
+		"\n", "\n", "\n\n", " ", " ", "    ", "\t", "\r", "- ", "1. ", "> ", "#", "### ", "---", "===", "|", "|-|\n", "`", "``", "```", "~~", "~~~", "*", "**", "_", "\\",
+		"[", "]", "(", ")", "](", "](a)", "!", ":", "<", ">", "<!--", "-->", "<b>", "<x>", "&", "&#64;", "&#10;", "&#96;", "&lt;", "&nbsp;", "a", "1", "@a", "#1", "GH-1",
+		"fixes ", "/close", "https://a.test/", "www.a.test", "\x1b", "\u202e",
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 4000 {
+		var content strings.Builder
+		for range 1 + random.IntN(16) {
+			content.WriteString(pieces[random.IntN(len(pieces))])
 		}
-	})
+		entriesMustBeInert(t, content.String())
+	}
+}
+
+func entriesMustBeInert(t *testing.T, content string) {
+	for _, section := range Parse([]byte("## 1.0.0\n"+content), base) {
+		for _, e := range section.Entries {
+			mustBeInert(t, e.Markdown+"\n\nend")
+			mustBeInert(t, markup.Item("-", e.Markdown)+"\nend")
+		}
+	}
 }
 
 func mustBeInert(t *testing.T, markdown string) {
@@ -105,7 +124,7 @@ func mustBeInert(t *testing.T, markdown string) {
 		case *ast.RawHTML, *ast.HTMLBlock, *ast.Image, *ast.AutoLink:
 			t.Fatalf("%s in %q", n.Kind(), markdown)
 		case *ast.Link:
-			if to := string(n.Destination); !strings.HasPrefix(to, "http") || strings.HasSuffix(to, "git.test/OWNER/app/issues/1") {
+			if to := string(n.Destination); !strings.HasPrefix(to, "http") || to == "https://git.test/OWNER/app/issues/1" {
 				t.Fatalf("a link to %s in %q", to, markdown)
 			}
 		case *ast.Text:

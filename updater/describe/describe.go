@@ -84,6 +84,7 @@ func (d *Describer) Describe(ctx context.Context, u *plan.Update, review *Review
 	var p page
 	p.verdict(u, all, review.Draft && to.Forge != "" && to.Forge != "local")
 	p.table(u)
+	p.points(rankWarning, "Check in the plan", effects(all), "")
 	p.remarks(u)
 	for _, up := range all {
 		p.highlights(up)

@@ -109,12 +109,14 @@ func (p page) fit(limit int) string {
 		}
 	}
 	if limit > 0 {
-		for _, l := range order {
-			if l.rank < rankVerdict {
-				trim(l)
-			}
+		vital := slices.IndexFunc(order, func(l *part) bool { return l.rank >= rankBreaking })
+		if vital < 0 {
+			vital = len(order)
 		}
-		// What is left of the others must not crowd out the verdict.
+		for _, l := range order[:vital] {
+			trim(l)
+		}
+		// The headings and links that are left must not crowd out breaking changes.
 		for _, l := range order {
 			trim(l)
 			drop(l)

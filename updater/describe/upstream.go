@@ -1,7 +1,6 @@
 package describe
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,6 +50,13 @@ func (up upstream) lift(keep func(changelog.Entry) bool) (all []lifted) {
 
 func (up upstream) entries(kind changelog.Kind) []lifted {
 	return up.lift(func(e changelog.Entry) bool { return e.Kind == kind })
+}
+
+// marksBreaking reports whether any entry is breaking, also one about a type not in use.
+func (up upstream) marksBreaking() bool {
+	return slices.ContainsFunc(up.excerpt.Sections, func(s changelog.Section) bool {
+		return slices.ContainsFunc(s.Entries, func(e changelog.Entry) bool { return e.Kind == changelog.Breaking })
+	})
 }
 
 // relevant returns the entries that name a type in use.
@@ -191,7 +197,7 @@ func writeSection(s changelog.Section, titled bool) string {
 			out.WriteString("\n")
 		}
 		if e.Group != previous.Group && e.Group != "" {
-			out.WriteString("**" + strings.TrimSpace(markup.Text(shorten(e.Group, 200))) + "**\n\n")
+			out.WriteString("*" + strings.TrimSpace(markup.Text(shorten(e.Group, 200))) + "*\n\n")
 		}
 		if previous = e; e.Item {
 			out.WriteString(markup.Item("-", e.Markdown))
@@ -199,5 +205,5 @@ func writeSection(s changelog.Section, titled bool) string {
 			out.WriteString(e.Markdown + "\n\n")
 		}
 	}
-	return cmp.Or(strings.TrimRight(out.String(), "\n"), "No entries.") + "\n\n"
+	return strings.TrimRight(out.String(), "\n") + "\n\n"
 }

@@ -25,7 +25,7 @@ func findings(all []upstream, severity moddiff.Severity) []said {
 	for _, up := range all {
 		for _, c := range up.comparisons {
 			for _, f := range c.findings {
-				if f.Severity == severity {
+				if f.Severity == severity && !f.slight() {
 					list = append(list, said{markup.Code(place(f.File, f.Line)), f.predicate(markup.Code, up.private)})
 				}
 			}
@@ -64,7 +64,7 @@ func (p *page) verdict(u *plan.Update, all []upstream, draft bool) {
 	guides := guideSentence(all)
 	drafted := ""
 	if draft {
-		drafted = " This pull request is a draft until you mark it ready."
+		drafted = " Until then, this is a draft."
 	}
 	breaks := findings(all, moddiff.Breaks)
 	must, cut := sentences(breaks)
@@ -82,7 +82,6 @@ func (p *page) verdict(u *plan.Update, all []upstream, draft bool) {
 	default:
 		p.say(rankVerdict, strings.TrimSpace(summary(all)+" "+guides))
 	}
-	p.points(rankWarning, "Check in the plan", effects(all), "")
 	for _, up := range all {
 		p.warnings(up)
 	}
@@ -93,14 +92,16 @@ func summary(all []upstream) string {
 	if len(all) == 0 {
 		return "**The lock file no longer matches the configuration.** This repairs it, and changes no pin."
 	}
-	var moved, major, compared, changed, unread bool
+	var moved, major, compared, changed, unread, marked, elsewhere bool
 	var breaking int
 	for _, up := range all {
 		moved, major = moved || moves(up.Move), major || up.Breaking
+		marked = marked || up.marksBreaking()
 		breaking += len(up.entries(changelog.Breaking))
 		unread = unread || moves(up.Move) && (len(up.excerpt.Sections) == 0 || len(up.excerpt.Missing) > 0 || up.excerpt.Origin == changelog.Commits)
 		for _, c := range up.comparisons {
 			compared, changed = true, changed || len(c.changes) > 0
+			elsewhere = elsewhere || moddiff.BumpFor(c.changes) == moddiff.Major
 		}
 	}
 	if !moved {
@@ -112,8 +113,10 @@ func summary(all []upstream) string {
 		lead = "Read the " + count(breaking, "breaking change", "breaking changes") + " in the changelog before merging."
 	case len(effects(all)) > 0:
 		lead = "Read the plan before merging."
+	case elsewhere || marked:
+		lead = "No breaking change was found to touch this repository."
 	case major:
-		lead = "By its number, this release may break things."
+		lead = "Read the plan before merging: by its number, this release may break things."
 	case unread && !compared:
 		lead = "Little is known of this release."
 	}
@@ -127,6 +130,8 @@ func summary(all []upstream) string {
 	case breaking > 0:
 	case unread:
 		facts = append(facts, "No changelog covers all of this update.")
+	case marked:
+		facts = append(facts, "The changelog's breaking changes name only types that are not in use here.")
 	default:
 		facts = append(facts, "The changelog marks nothing as breaking.")
 	}
@@ -186,7 +191,24 @@ func effects(all []upstream) []string {
 		}
 	}
 	affected, _ := sentences(findings(all, moddiff.Affects))
-	return append(lines, affected...)
+	lines = append(lines, affected...)
+	for _, up := range all {
+		var slight []finding
+		for _, c := range up.comparisons {
+			slight = append(slight, slices.DeleteFunc(slices.Clone(c.findings), func(f finding) bool { return !f.slight() })...)
+		}
+		if names := distinct(slight, func(f finding) string { return markup.Code(f.Name + f.Path) }); len(names) > 0 && !up.private {
+			lines = append(lines, "These defaults"+up.of+" are relied on, and go from one empty value to another: "+several(names, 8)+".")
+		}
+	}
+	return lines
+}
+
+// slight reports a default that goes from, say, {} to null. Those come by the
+// dozen when a module gains types, and would bury the ones that matter.
+func (f finding) slight() bool {
+	empty := []string{"null", "{}", "[]"}
+	return f.Action == moddiff.DefaultChanged && slices.Contains(empty, f.From) && slices.Contains(empty, f.To)
 }
 
 func guideSentence(all []upstream) string {

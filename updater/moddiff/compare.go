@@ -113,7 +113,7 @@ func compareVariables(before, after *Interface, name string, report func(Change)
 	was, had := before.Variables[name]
 	now, has := after.Variables[name]
 	shown := func(v Variable) string {
-		if was.Sensitive || now.Sensitive {
+		if (was.Sensitive || now.Sensitive) && v.Default != "null" {
 			return "(sensitive)"
 		}
 		return v.Default

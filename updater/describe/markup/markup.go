@@ -29,7 +29,9 @@ var (
 	opener  = regexp.MustCompile(`^(?:[-#>+=/:|]|\d+[.)](?: |$))`)
 	// tracked matches the path of a page that notes who links to it.
 	tracked = regexp.MustCompile(`(?i)/(?:issues|pulls?|merge_requests|discussions|work_items|epics)/(?:incident/)?\d|/-/commit/`)
-	ticks   = regexp.MustCompile("`+")
+	// colour matches an issue number that forges would show with a swatch.
+	colour = regexp.MustCompile(`^#(\d{3,4}|\d{6})$`)
+	ticks  = regexp.MustCompile("`+")
 )
 
 // Plain makes text safe for one line of a terminal.
@@ -104,6 +106,8 @@ func Code(text string) string {
 	switch {
 	case text == "":
 		return ""
+	case colour.MatchString(text):
+		return "`#" + gap + text[1:] + "`"
 	case !strings.Contains(text, "`"):
 		return "`" + text + "`"
 	}

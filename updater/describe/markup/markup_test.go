@@ -28,6 +28,7 @@ func TestCodeAndLinksHoldTheirContent(t *testing.T) {
 	for _, c := range [][2]string{
 		{Code("a``b"), "``` a``b ```"},
 		{Code("<!-- tfbump -->"), "`<\u200b!-- tfbump -->`"},
+		{Code("#612"), "`#\u200b612`"},
 		{Code("Closes #1"), "`Closes\u200b #1`"},
 		{Join(Text("@"), Code("a`b")), "`@`\u200b`` a`b ``"},
 		{Block("mermaid", "```\n/approve\r\n"), "````\n```\n\u200b/approve\n````"},
