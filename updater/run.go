@@ -52,8 +52,10 @@ func (u *Updater) Run(ctx context.Context, forge scm.Forge, opts RunOptions) (*F
 	r := &run{Updater: u, forge: forge, opts: opts, promoter: promoter}
 	// The listing comes before every look-up, so that no pull request in it
 	// offers a release that this run cannot see.
-	repos, err := forge.List(ctx, r.selection())
-	if err != nil && !r.spent(err) {
+	reads, stop := r.untilStopped(ctx)
+	defer stop()
+	repos, err := forge.List(reads, r.selection())
+	if err = explain(reads, err); err != nil && !r.spent(err) {
 		return nil, maskedError{err}
 	}
 
@@ -99,6 +101,20 @@ func shardOf(name string, shards int) int {
 
 // errStopped is why nothing more is started once RunOptions.Stop is closed.
 var errStopped = errors.New("the run was stopped")
+
+// untilStopped returns the context for reads, which RunOptions.Stop cuts short:
+// a download may outlast the time that a process is given to exit.
+func (r *run) untilStopped(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		select {
+		case <-r.opts.Stop:
+			cancel(errStopped)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
 
 // halted says why the run starts nothing more, or is nil.
 func (r *run) halted() error {
@@ -148,7 +164,7 @@ func (r *run) repository(ctx context.Context, repo *scm.Repo) []*Result {
 	go func() {
 		var results []*Result
 		if err := r.safely(func() (err error) { results, err = r.tend(ctx, repo); return err }); err != nil {
-			results = failed(explain(ctx, err))
+			results = failed(err)
 		}
 		finished <- results
 	}()
@@ -165,9 +181,9 @@ func (r *run) repository(ctx context.Context, repo *scm.Repo) []*Result {
 	}
 }
 
-// explain replaces the bare word that a context has ended with the reason.
+// explain replaces a failure that came as the context ended with the reason why it did.
 func explain(ctx context.Context, err error) error {
-	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return err

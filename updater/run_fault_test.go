@@ -273,6 +273,21 @@ func TestRunHaltsCleanlyAndTheNextGoesOn(t *testing.T) {
 	}
 }
 
+func TestRunStopsWithoutWaitingForARead(t *testing.T) {
+	s := onOneStage(t)
+	stop, release := make(chan struct{}), make(chan struct{})
+	defer close(release)
+	s.SetHook(func(r scmtest.Request) scmtest.Fault {
+		if r.Git {
+			close(stop)
+			<-release
+			return scmtest.DropBefore
+		}
+		return scmtest.NoFault
+	})
+	s.holds(s.runWith(updater.RunOptions{Stop: stop}).Repositories[0].Skipped[0].Reason, "deferred: the run was stopped")
+}
+
 func TestRunShardsShareOutTheFleet(t *testing.T) {
 	s := onOneStage(t)
 	s.fleet(5)

@@ -86,7 +86,7 @@ func (v *visit) renderJob(ctx context.Context, j *job) error {
 	j.files, err = v.render(ctx, tree, j.Offer.Update)
 	if err != nil {
 		// An upstream's rate limit fails this update, and is no reason to halt the run.
-		return errors.New(explain(ctx, err).Error())
+		return errors.New(err.Error())
 	}
 	return nil
 }
@@ -109,7 +109,7 @@ func outcome(action reconcile.Action) Action {
 }
 
 // report adds a job's outcome to the result.
-func (v *visit) report(ctx context.Context, result *Result, b *baseBranch, j *job) {
+func (v *visit) report(result *Result, b *baseBranch, j *job) {
 	update := Update{Edits: []Edit{}}
 	if j.Offer != nil {
 		update = newUpdate(j.Offer.Update, b.Policy, j.review)
@@ -134,7 +134,7 @@ func (v *visit) report(ctx context.Context, result *Result, b *baseBranch, j *jo
 		result.Hints = append(result.Hints, transport.Mask(update.URL+": "+warning))
 	}
 
-	switch err := explain(ctx, j.err); {
+	switch err := j.err; {
 	case j.merged:
 		update.Action = Merged
 	case err == nil:

@@ -394,6 +394,21 @@ func TestRunCommitsAsConfigured(t *testing.T) {
 	})
 }
 
+func TestRunKnowsTheCommitsThatItMadeAsAnApp(t *testing.T) {
+	t.Parallel()
+	github := scmtest.NewGitHub(t)
+	s := newStage(t, github.Site)
+	s.app = github.InstallApp(s.Owner)
+	s.offer()
+	s.release("net", "1.2.0")
+	s.once("Edit", kill) // Now only the trailer vouches for the commit.
+	s.try(updater.RunOptions{})
+	s.loseCache()
+	s.release("net", "1.3.0")
+	s.run("net 1.3.0 updated")
+	s.idle("net 1.3.0 unchanged")
+}
+
 const automergeAll = "rules: [{match: {kinds: [module]}, automerge: true}]\n"
 
 func TestRunAutomergesOneAtATimeAndNotAfterARevert(t *testing.T) {

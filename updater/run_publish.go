@@ -28,7 +28,7 @@ func (v *visit) publish(ctx context.Context, moved bool) {
 
 	// Deleting a branch closes its pull request, so the mark comes first. Unlike
 	// closing, deleting fails if someone has pushed meanwhile.
-	v.write(v.pending(func(s *reconcile.Step) bool { return s.Action == reconcile.Withdraw && s.Removes() }), func(j *job) error {
+	v.write(ctx, v.pending(func(s *reconcile.Step) bool { return s.Action == reconcile.Withdraw && s.Removes() }), func(j *job) error {
 		if j.Pull.Marker.Withdrawn {
 			return nil
 		}
@@ -36,21 +36,21 @@ func (v *visit) publish(ctx context.Context, moved bool) {
 	})
 	v.holdWaiting()
 	v.moveBranches(ctx, v.pending(func(s *reconcile.Step) bool { return s.Pushes() || s.Removes() }))
-	v.write(v.pending(doing(reconcile.Withdraw)), func(j *job) error {
+	v.write(ctx, v.pending(doing(reconcile.Withdraw)), func(j *job) error {
 		edit := j.Notice()
 		edit.Close, edit.Deleted = true, j.deleted
 		return v.forge.Edit(ctx, v.repo, j.Pull.Pull, edit)
 	})
 	v.holdWaiting()
 
-	v.write(v.pending(doing(reconcile.Rebuild, reconcile.Rewrite, reconcile.Freeze)), func(j *job) error {
+	v.write(ctx, v.pending(doing(reconcile.Rebuild, reconcile.Rewrite, reconcile.Freeze)), func(j *job) error {
 		if j.Action == reconcile.Freeze {
 			return v.forge.Edit(ctx, v.repo, j.Pull.Pull, j.Notice())
 		}
 		edit, _ := v.state.Refresh(j.Step, j.description)
 		return v.forge.Edit(ctx, v.repo, j.Pull.Pull, edit)
 	})
-	v.write(v.pending(doing(reconcile.Open)), func(j *job) error {
+	v.write(ctx, v.pending(doing(reconcile.Open)), func(j *job) error {
 		pull, warnings, err := v.forge.Open(ctx, v.repo, v.state.Proposal(j.Step, j.description))
 		j.url, j.warnings = pull.URL, warnings
 		return err
@@ -59,10 +59,10 @@ func (v *visit) publish(ctx context.Context, moved bool) {
 
 // write makes one write for each job, until the run halts. A stop lets a branch
 // that is pushed get its pull request, or its new text: the two are one change.
-func (v *visit) write(jobs []*job, do func(*job) error) {
+func (v *visit) write(ctx context.Context, jobs []*job, do func(*job) error) {
 	for _, j := range jobs {
 		if j.err = v.halted(); j.err == nil || errors.Is(j.err, errStopped) && j.Pushes() {
-			j.err = do(j)
+			j.err = explain(ctx, do(j))
 			v.spent(j.err)
 		}
 	}
@@ -108,7 +108,7 @@ func (v *visit) moveBranches(ctx context.Context, jobs []*job) {
 		if j.Action == reconcile.Withdraw && errors.Is(published.Err, transport.ErrDenied) {
 			j.warnings = append(j.warnings, published.Err.Error())
 		} else {
-			j.err, j.deleted = published.Err, j.Removes()
+			j.err, j.deleted = explain(ctx, published.Err), j.Removes()
 		}
 	}
 }

@@ -44,23 +44,25 @@ const attempts = 3
 func (r *run) tend(ctx context.Context, repo *scm.Repo) ([]*Result, error) {
 	local := r.newClone(r.forge, repo)
 	defer local.close()
+	reads, stop := r.untilStopped(ctx)
+	defer stop()
 	heads := repo.Heads
 	for attempt := 1; ; attempt++ {
 		v := &visit{run: r, repo: repo, clone: local}
-		if err := v.decide(ctx, heads); err != nil {
-			return nil, err
+		if err := v.decide(reads, heads); err != nil {
+			return nil, explain(reads, err)
 		}
-		v.each(v.jobs, func(j *job) error { return v.prepare(ctx, j) })
+		v.each(v.jobs, func(j *job) error { return explain(reads, v.prepare(reads, j)) })
 		if !r.opts.DryRun {
 			// Only the heads are taken from the later listing. A pull request that
 			// changed since the first may be a newer run's, with releases unknown to us.
-			if heads = v.recheck(ctx); heads != nil && attempt < attempts {
+			if heads = v.recheck(reads); heads != nil && attempt < attempts {
 				continue
 			}
 			v.publish(ctx, heads != nil)
 		}
 		v.automerge(ctx)
-		results := v.results(ctx)
+		results := v.results()
 		v.keepDashboard(ctx, results)
 		return results, nil
 	}
@@ -78,7 +80,8 @@ func (v *visit) decide(ctx context.Context, heads map[string]string) error {
 			continue // Not every repository of a fleet has every base branch.
 		}
 		b := &baseBranch{Base: reconcile.Base{Name: name, Head: heads[name]}}
-		if b.snapshot, b.err = v.clone.load(ctx, b.Head); b.err == nil && v.policy == nil {
+		b.snapshot, b.err = v.clone.load(ctx, b.Head)
+		if b.err = explain(ctx, b.err); b.err == nil && v.policy == nil {
 			v.policy = b.Policy
 		}
 		names, v.bases = append(names, name), append(v.bases, b)
@@ -219,7 +222,7 @@ func (v *visit) recheck(ctx context.Context) (moved map[string]string) {
 	}
 	now, err := v.relist(ctx)
 	for _, j := range writes {
-		if j.err = err; err == nil && !v.state.Recheck(j.Step, now) {
+		if j.err = explain(ctx, err); err == nil && !v.state.Recheck(j.Step, now) {
 			j.err = errChanged
 		}
 	}
@@ -234,7 +237,7 @@ func (v *visit) moved(now *scm.Repo) bool {
 }
 
 // results reports on each base branch, and on the repository if it has none.
-func (v *visit) results(ctx context.Context) []*Result {
+func (v *visit) results() []*Result {
 	if len(v.bases) == 0 {
 		result := emptyResult(v.repo.Name, "")
 		result.Skipped = append(result.Skipped, Skipped{Reason: "it has none of the base branches: " + strings.Join(v.Config.BaseBranches, ", ")})
@@ -244,14 +247,14 @@ func (v *visit) results(ctx context.Context) []*Result {
 	for i, b := range v.bases {
 		result := emptyResult(v.repo.Name, b.Name)
 		if b.err != nil {
-			v.recordLoad(result, explain(ctx, b.err))
+			v.recordLoad(result, b.err)
 		} else {
 			result = newResult(b.Plan)
 			result.Repository, result.Base = v.repo.Name, b.Name
 		}
 		for _, j := range v.jobs {
 			if j.Base == &b.Base || j.Base == nil && i == 0 {
-				v.report(ctx, result, b, j)
+				v.report(result, b, j)
 			}
 		}
 		results = append(results, result)

@@ -25,6 +25,7 @@ type stage struct {
 	repo     string // the one that the helpers look at
 	config   string // beyond the site's own
 	cacheDir string
+	app      *scm.App // instead of the token
 	// wrap, if set, stands between the run and the forge.
 	wrap func(scm.Forge) scm.Forge
 }
@@ -99,6 +100,9 @@ func (s *stage) newBot(cacheDir string) *bot {
 	}
 	upstream, options := s.upstream.Options(cacheDir), s.Options()
 	options.Cache = upstream.Cache
+	if s.app != nil {
+		options.App, options.Token, s.Bot = s.app, "", scmtest.GitHubAppBot
+	}
 	options.Git = git.New(git.Options{Env: scmtest.GitEnv(), Cache: upstream.Cache, Sleep: s.Clock.Sleep})
 	return &bot{options: options, updater: updater.New(updater.Options{
 		Config: cfg, Registry: registryclient.New(upstream), Git: options.Git, Cache: upstream.Cache, Now: s.Clock.Now,
@@ -171,7 +175,7 @@ func fleetErrors(fleet *updater.Fleet) string {
 	var lines []string
 	for _, result := range fleet.Repositories {
 		for _, e := range result.Errors {
-			lines = append(lines, fmt.Sprintf("%s: %s:%d: %s", result.Repository, e.File, e.Line, e.Message))
+			lines = append(lines, result.Repository+": "+e.String())
 		}
 	}
 	return strings.Join(lines, "\n")
