@@ -10,6 +10,7 @@ package constraint
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tfbump/tfbump/registryclient/source"
@@ -125,6 +126,11 @@ func (s *Set) Excludes(v version.Version) bool {
 		}
 	}
 	return false
+}
+
+// HasGaps reports whether the set refuses a version from its Floor up to its Ceiling.
+func (s *Set) HasGaps() bool {
+	return slices.ContainsFunc(s.terms, func(t term) bool { return t.op == "!=" || t.op == ">" })
 }
 
 // Exact returns the one version that the set names, if it names one.

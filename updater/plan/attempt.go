@@ -15,7 +15,7 @@ type attempt struct {
 }
 
 // attempt rewrites a slot's pins and lock entry, and those of every root that
-// shares an edited pin: they move together or not at all.
+// shares one of them: they move together or not at all.
 func (p *planner) attempt(s *slot, r release) *attempt {
 	if a := s.attempts[r.Version]; a != nil {
 		return a
@@ -30,6 +30,11 @@ func (p *planner) attempt(s *slot, r release) *attempt {
 		if next.entry != nil && next.entry.Version != to.Version {
 			a.locks[lockKey{next.root, next.addr}] = to
 			a.touch(next.root)
+			for _, user := range p.lockUsers[next.root.Lock.Path] {
+				if other := user.slots[next.addr]; user.Broken == "" && !a.has(other) {
+					p.join(a, other, user.Lock.Path, r)
+				}
+			}
 		}
 		for _, n := range next.pins {
 			if _, done := a.pins[n.id]; done {
@@ -46,7 +51,7 @@ func (p *planner) attempt(s *slot, r release) *attempt {
 			}
 			for _, other := range n.slots {
 				if other.dep == s.dep && !a.has(other) {
-					p.join(a, other, n, r)
+					p.join(a, other, n.place(), r)
 				}
 			}
 		}
@@ -54,7 +59,7 @@ func (p *planner) attempt(s *slot, r release) *attempt {
 	return a
 }
 
-func (p *planner) join(a *attempt, s *slot, shared *pin, r release) {
+func (p *planner) join(a *attempt, s *slot, shared string, r release) {
 	reason, err := s.hold, error(nil)
 	if p.load(s) {
 		to, listed := find(s.releases, r.Version)
@@ -73,6 +78,6 @@ func (p *planner) join(a *attempt, s *slot, shared *pin, r release) {
 	case err != nil:
 		a.err = err
 	case reason != "" && a.refusal == "":
-		a.refusal = fmt.Sprintf("%s also serves %s, where %s", shared.place(), s.root, reason)
+		a.refusal = fmt.Sprintf("%s also serves %s, where %s", shared, s.root, reason)
 	}
 }

@@ -19,6 +19,8 @@ type conflict struct {
 
 	install *install
 	call    *scan.Call
+
+	twice bool // a merge could give the lock two entries for addr
 }
 
 // clash finds the fewest demands that cannot be met: one, or else two.
@@ -47,6 +49,9 @@ func (c *conflict) same(other *conflict) bool {
 
 // explain words the conflict. If mover is a party, the text follows its name and version.
 func (c *conflict) explain(mover *slot) string {
+	if c.twice {
+		return fmt.Sprintf("both would add %s to %s", c.addr, c.root.Lock.Path)
+	}
 	a, b := c.a, c.b
 	if b.set != nil && (mover != nil && b.by == mover && b.pin == nil || a.pin != nil && b.pin == nil) {
 		a, b = b, a

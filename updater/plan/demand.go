@@ -99,7 +99,8 @@ func narrows(before, after []demand) bool {
 			old, ok := b.set.Ceiling()
 			covered = covered || ok && !ceiling.Less(old)
 		}
-		if !covered {
+		known := slices.ContainsFunc(before, func(b demand) bool { return b.set == a.set })
+		if !covered || !known && a.set.HasGaps() {
 			return true
 		}
 	}

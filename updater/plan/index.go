@@ -165,6 +165,9 @@ func (p *planner) indexRoot(scanned *scan.Root) {
 			rootSlot(r.Tool.Addr()).add(n)
 		}
 	}
+	if r.Lock != nil {
+		p.lockUsers[r.Lock.Path] = append(p.lockUsers[r.Lock.Path], r)
+	}
 	if r.Broken != "" {
 		return
 	}

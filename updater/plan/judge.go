@@ -137,7 +137,32 @@ func (p *planner) released(r *root, before, after *resolution, layers []*patch) 
 	if len(after.runs) > 0 {
 		return nil, nil
 	}
-	return check(want{r.Tool.Addr(), after.core}, before.core, false)
+	if c, err := check(want{r.Tool.Addr(), after.core}, before.core, false); c != nil || err != nil {
+		return c, err
+	}
+	return p.downgradesCore(r, before, after), nil
+}
+
+// downgradesCore finds a module's cap that rules out the core version in use.
+// Where nothing names one, that is the newest that the root admitted.
+func (p *planner) downgradesCore(r *root, before, after *resolution) *conflict {
+	caps := slices.DeleteFunc(slices.Clone(after.core), func(d demand) bool {
+		_, bounded := d.set.Ceiling()
+		return d.pin != nil || !bounded && !d.set.HasGaps()
+	})
+	if !narrows(before.core, caps) {
+		return nil
+	}
+	listing, err := p.Facts.Releases(p.ctx, r.Tool.Addr())
+	if err != nil {
+		return nil // As in released, the numbers agree.
+	}
+	was, _ := newest(listing.Releases, before.core)
+	now, _ := newest(listing.Releases, after.core)
+	if d := refuser(caps, was.Version); d != nil && now.Version.Less(was.Version) {
+		return &conflict{root: r, addr: r.Tool.Addr(), a: *d, b: demand{by: r.slots[r.Tool.Addr()]}, has: was.Version}
+	}
+	return nil
 }
 
 // blindSpots records the packages that could not be read, if they matter: the
@@ -174,7 +199,13 @@ func (p *planner) contend(c *patch, sc scene) *verdict {
 	for _, r := range c.roots {
 		own := append(touching(sc.under, r), c)
 		try := func(rivals []*patch) *conflict {
-			if res := p.resolve(r, slices.Concat(rivals, own)...); len(res.conflicts) > 0 && len(p.resolve(r, own...).conflicts) == 0 {
+			layers := slices.Concat(rivals, own)
+			res := p.resolve(r, layers...)
+			if len(res.conflicts) == 0 {
+				found, _ := p.released(r, r.base(), res, layers) // Each alone has met any failure.
+				return found
+			}
+			if len(p.resolve(r, own...).conflicts) == 0 {
 				return res.conflicts[0]
 			}
 			return nil
@@ -188,6 +219,9 @@ func (p *planner) contend(c *patch, sc scene) *verdict {
 			all, last = append(all, d.patch), d
 			if found := try(all[len(all)-1:]); found != nil {
 				return &verdict{conflict: found, rival: d}
+			}
+			if addr, twice := p.lockedTwice(r, d.patch, own); twice {
+				return &verdict{conflict: &conflict{root: r, addr: addr, twice: true}, rival: d}
 			}
 		}
 		if len(all) > 1 {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/updater/lock"
+	"github.com/tfbump/tfbump/updater/scan"
 )
 
 // repairKey is the key of the pull request that gives locks the entries that
@@ -19,7 +20,7 @@ func (p *planner) repairLocks() {
 	d := &draft{patch: newPatch(), key: repairKey()}
 	for _, r := range p.roots {
 		if r.Lock != nil && p.within(r.Dir) {
-			p.settleLock(d.patch, r, nil)
+			p.lockErrors = append(p.lockErrors, p.settleLock(d.patch, r, nil)...)
 		}
 	}
 	if !d.empty() {
@@ -32,16 +33,16 @@ func (p *planner) repairLocks() {
 func (p *planner) settleLocks(c *patch, under []*patch) {
 	for _, r := range c.roots {
 		if r.Lock != nil {
-			p.settleLock(c, r, under)
+			p.lockErrors = append(p.lockErrors, p.settleLock(c, r, under)...)
 		}
 	}
 }
 
-func (p *planner) settleLock(c *patch, r *root, under []*patch) {
+func (p *planner) settleLock(c *patch, r *root, under []*patch) (errs []scan.Note) {
 	layers := append(slices.Clip(under), c)
 	base, res := r.base(), p.resolve(r, layers...)
 	if len(res.conflicts) > 0 {
-		return
+		return nil
 	}
 	// What was wrong before is mended only on full knowledge, and not against a person's will.
 	repairable := func(addr source.Addr) bool {
@@ -57,20 +58,62 @@ func (p *planner) settleLock(c *patch, r *root, under []*patch) {
 		if !locked(layers, r, w.addr).IsZero() || base.provider(w.addr) != nil && !repairable(w.addr) {
 			continue
 		}
+		w.demands, _ = p.lockDemands(r, w.addr, layers)
 		if to, err := p.firstLock(r, w); err != nil {
-			p.lockErrors = append(p.lockErrors, note(r.Lock.Path, 0, err))
+			errs = append(errs, note(r.Lock.Path, 0, err))
 		} else if !to.Version.IsZero() {
 			set(w.addr, to)
 		}
 	}
-	if !res.complete(r) {
-		return
-	}
 	for _, entry := range r.Lock.Entries {
-		if res.provider(entry.Addr) == nil && !locked(layers, r, entry.Addr).IsZero() && (base.provider(entry.Addr) != nil || repairable(entry.Addr)) {
+		if res.provider(entry.Addr) != nil || locked(layers, r, entry.Addr).IsZero() {
+			continue
+		}
+		if _, unused := p.lockDemands(r, entry.Addr, layers); unused && (base.provider(entry.Addr) != nil || repairable(entry.Addr)) {
 			set(entry.Addr, release{})
 		}
 	}
+	return errs
+}
+
+// lockDemands gathers the demands on a provider from all roots that use r's
+// lock. unused is set if it is certain that none of them needs the provider.
+func (p *planner) lockDemands(r *root, addr source.Addr, layers []*patch) (demands []demand, unused bool) {
+	unused = true
+	for _, user := range p.lockUsers[r.Lock.Path] {
+		if user.Broken != "" {
+			unused = false
+			continue
+		}
+		res := p.resolve(user, layers...)
+		w := res.provider(addr)
+		if unused = unused && w == nil && res.complete(user); w != nil {
+			demands = append(demands, w.demands...)
+		}
+	}
+	return demands, unused
+}
+
+// lockedTwice finds an entry that both a rival and own add to a root's lock.
+// Entries look so alike that git can place the two additions apart and keep
+// both, which init rejects. It cannot if they change just the same entries.
+func (p *planner) lockedTwice(r *root, rival *patch, own []*patch) (addr source.Addr, twice bool) {
+	isNew := func(addr source.Addr) bool { return r.Lock.Find(addr) == nil }
+	theirs := rival.relocks(r)
+	if !slices.ContainsFunc(theirs, isNew) {
+		return addr, false
+	}
+	settled := newPatch()
+	for _, c := range own {
+		settled.merge(c)
+	}
+	p.settleLock(settled, r, nil)
+	ours := settled.relocks(r)
+	i := slices.IndexFunc(ours, func(addr source.Addr) bool { return isNew(addr) && slices.Contains(theirs, addr) })
+	if i < 0 || slices.Equal(ours, theirs) {
+		return addr, false
+	}
+	return ours[i], true
 }
 
 // firstLock chooses the version for a new entry: the newest that the rules
@@ -114,9 +157,8 @@ func (p *planner) lockChanges(d *draft, under, final []*patch) (changes []LockCh
 		if change.To = to; !relocked {
 			change.To = d.moves[r.slots[key.addr]]
 		}
-		if w := p.resolve(r, final...).provider(key.addr); w != nil {
-			change.Constraints = canonical(w.demands)
-		}
+		demands, _ := p.lockDemands(r, key.addr, final)
+		change.Constraints = canonical(demands)
 		// Which platforms more h1: hashes were for cannot be told, so all are kept covered.
 		peers := r.Lock.Entries
 		if entry := r.Lock.Find(key.addr); entry != nil {
@@ -136,7 +178,11 @@ func (p *planner) lockChanges(d *draft, under, final []*patch) (changes []LockCh
 		changes = append(changes, change)
 	}
 	slices.SortFunc(changes, func(a, b LockChange) int {
-		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Addr.Path, b.Addr.Path), cmp.Compare(a.Addr.Host, b.Addr.Host))
+		return cmp.Or(cmp.Compare(a.File, b.File), compareProviders(a.Addr, b.Addr), a.To.Version.Compare(b.To.Version), cmp.Compare(a.Environment, b.Environment))
 	})
-	return changes
+	return slices.CompactFunc(changes, func(a, b LockChange) bool { return a.File == b.File && a.Addr == b.Addr })
+}
+
+func compareProviders(a, b source.Addr) int {
+	return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Host, b.Host))
 }

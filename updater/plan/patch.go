@@ -2,6 +2,7 @@ package plan
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/registryclient/version"
@@ -60,6 +61,17 @@ func (c *patch) merge(other *patch) {
 	}
 	maps.Copy(c.pins, other.pins)
 	maps.Copy(c.locks, other.locks)
+}
+
+// relocks lists the entries of a root's lock that c sets, adds or drops.
+func (c *patch) relocks(r *root) (addrs []source.Addr) {
+	for key := range c.locks {
+		if key.root == r {
+			addrs = append(addrs, key.addr)
+		}
+	}
+	slices.SortFunc(addrs, compareProviders)
+	return addrs
 }
 
 // touching keeps the patches that change a root.

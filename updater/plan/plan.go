@@ -25,6 +25,8 @@ type planner struct {
 	pins    []pin // by scan.PinID, less one
 	slots   []*slot
 	batches []*batch
+	// lockUsers has the roots of each lock file, which links let several share.
+	lockUsers map[string][]*root
 
 	installs cache.Memo[installKey, *install]
 	sets     cache.Memo[setKey, *constraint.Set]
@@ -35,7 +37,7 @@ type planner struct {
 
 // Make plans. What fails goes into the plan; the error is only the context's.
 func Make(ctx context.Context, in Input) (*Plan, error) {
-	p := &planner{Input: in, ctx: ctx}
+	p := &planner{Input: in, ctx: ctx, lockUsers: map[string][]*root{}}
 	p.index()
 	p.warm()
 

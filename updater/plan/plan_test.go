@@ -8,13 +8,14 @@ package plan_test
 //	want       the plan, as summary writes it
 //
 // A file named "lock" stands for a lock file, with "ADDRESS VERSION CONSTRAINTS"
-// on each line. With -update the tests rewrite want.
+// on each line, or with "-> PATH" for a link to one. With -update the tests rewrite want.
 
 import (
 	"cmp"
 	"context"
 	"flag"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -92,7 +93,12 @@ func readCase(t failer, parts []txtar.File) (plan.Input, fstest.MapFS) {
 			check(t, err)
 			in.Policy = cfg.Policy
 		case "lock":
-			files[path.Join(path.Dir(f.Name), lock.Name)] = &fstest.MapFile{Data: lockFile(t, lines)}
+			name := path.Join(path.Dir(f.Name), lock.Name)
+			if target, link := strings.CutPrefix(lines[0], "-> "); link {
+				files[name] = &fstest.MapFile{Data: []byte(target), Mode: fs.ModeSymlink}
+			} else {
+				files[name] = &fstest.MapFile{Data: lockFile(t, lines)}
+			}
 		default:
 			files[f.Name] = &fstest.MapFile{Data: f.Data}
 		}
