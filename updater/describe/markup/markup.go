@@ -21,7 +21,7 @@ const gap = "\u200b"
 var (
 	// live matches the start of what a forge would act on: a mention, an issue,
 	// merge request, epic or tracker reference, or an address that it would link.
-	live = regexp.MustCompile(`@|[#!&]\d|\b(?:(?i:gh)|[A-Z][A-Z0-9_]+)-\d|://|(?i:\bwww\.)`)
+	live = regexp.MustCompile(`@|[#!&]\d|(?:\b|_)(?:(?:(?i:gh)|[A-Z][A-Z0-9_]+)-\d|(?i:www\.))|://`)
 	// closing matches up to the first character of a closing keyword's reference. GitLab
 	// reads these in the raw text, as does any forge once a squash makes it a commit message.
 	closing = regexp.MustCompile(`(?i)\b(clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?|reopen(?:s|ed)?)(:?\s+(?:issues?\s+)?(?:\S*[#!]\d|https?://|[a-z][a-z0-9_]*-\d|\[issue:))`)
@@ -170,7 +170,10 @@ func Link(label, target string) string {
 			fmt.Fprintf(&address, "%%%02X", c)
 		}
 	}
-	return "[" + cmp.Or(label, "link") + "](" + address.String() + ")"
+	if bare := strings.TrimSpace(label); bare == "" || strings.EqualFold(bare, "x") {
+		label = cmp.Or(Code(bare), "link") // At the start of an item, these would be a check box.
+	}
+	return "[" + label + "](" + address.String() + ")"
 }
 
 // Join puts pieces of inline Markdown side by side. Two code spans that touched

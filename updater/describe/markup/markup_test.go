@@ -29,15 +29,17 @@ func TestCodeAndLinksHoldTheirContent(t *testing.T) {
 		{Code("a``b"), "``` a``b ```"},
 		{Code("<!-- tfbump -->"), "`<\u200b!-- tfbump -->`"},
 		{Code("#612"), "`#\u200b612`"},
+		{Link(" ", "https://h.test"), "[link](https://h.test)"},
+		{Text("a_GH-1 a_www.b.test"), "`a_GH-1` `a_www.b.test`"},
 		{Code("Closes #1"), "`Closes\u200b #1`"},
 		{Join(Text("@"), Code("a`b")), "`@`\u200b`` a`b ``"},
 		{Block("mermaid", "```\n/approve\r\n"), "````\n```\n\u200b/approve\n````"},
 		{Row(Code("a|b\nc")), "| `a\\|b c` |\n"},
-		{Link("x", "https://github.com/a/b/pull/1"), "[x](https://redirect.github.com/a/b/pull/1)"},
-		{Link("x", "https://gitlab.com/a/b/-/merge_requests/1"), "x"},
-		{Link("x", "https://h.test/a(b)?q=@c d"), "[x](https://h.test/a%28b%29?q=%40c%20d)"},
-		{Link("x", "javascript:alert(1)"), "x"},
-		{Link("x", "https://me:secret@h.test/"), "x"},
+		{Link("y", "https://github.com/a/b/pull/1"), "[y](https://redirect.github.com/a/b/pull/1)"},
+		{Link("y", "https://gitlab.com/a/b/-/merge_requests/1"), "y"},
+		{Link("y", "https://h.test/a(b)?q=@c d"), "[y](https://h.test/a%28b%29?q=%40c%20d)"},
+		{Link("y", "javascript:alert(1)"), "y"},
+		{Link("y", "https://me:secret@h.test/"), "y"},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %q, want %q", c[0], c[1])
