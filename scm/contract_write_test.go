@@ -207,11 +207,7 @@ func TestMergeTakesOnlyTheExpectedHead(t *testing.T) {
 		site.SetChecks(name, head, want)
 		checks, err = b.Checks(b.ctx, repo, pull)
 		ok(t, err)
-		if site.Type == "gitlab" { // A pipeline has one outcome.
-			want = checks
-		}
 		equal(t, "checks", checks, want)
-		equal(t, "a failure shows", checks.Failed > 0, true)
 
 		pull.Head = site.Commit(name, scmtest.Commit{Branch: pull.Branch, Files: scmtest.Files{"main.tf": "mended"}})
 		site.SetChecks(name, pull.Head, scm.Checks{Passed: 1})
