@@ -213,7 +213,7 @@ func (d *Daemon) run(ctx context.Context, cfg *config.Config, job job) (resume t
 	}
 
 	outcome := outcomeOf(result, err, ctx.Err() != nil)
-	d.fleet.record(result.Repositories, job.all && outcome.complete())
+	d.fleet.record(result.Repositories, job.all, outcome.complete())
 	d.metrics.record(job, outcome, time.Since(start), result)
 	d.metrics.survey(cfg.Policy, d.fleet.results())
 	d.logRun(job, outcome, time.Since(start), result, err)
@@ -273,12 +273,11 @@ func (d *Daemon) logRun(job job, outcome outcome, took time.Duration, fleet *upd
 	for _, result := range fleet.Repositories {
 		for _, u := range result.Updates {
 			actions[u.Action]++
-			if u.Action != updater.Unchanged {
-				d.Log.Info("pull request", "repository", result.Repository, "action", u.Action, "name", u.Name, "to", u.To, "url", u.URL, "reason", u.Reason)
-			}
 		}
 		for _, e := range result.Errors {
-			d.Log.Error("repository failed", "repository", result.Repository, "error", e.String())
+			if e.File != "" { // The updater has logged the others.
+				d.Log.Error("failed", "repository", result.Repository, "error", e.String())
+			}
 		}
 	}
 	if err != nil {

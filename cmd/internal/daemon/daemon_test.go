@@ -333,6 +333,8 @@ func TestFailuresDoNotHideConsumers(t *testing.T) {
 			down := []updater.Error{{Message: "502"}}
 			if run == 2 {
 				fleet.Repositories = []*updater.Result{{Repository: "acme/*", Errors: down}, {Repository: "acme/db", Errors: down}}
+			} else if run == 3 {
+				fleet.Repositories, fleet.ResumeAt = []*updater.Result{{Repository: "acme/App"}}, time.Now().Add(time.Minute)
 			} else if run == 4 {
 				fleet.Repositories = fleet.Repositories[:1]
 			}
@@ -342,7 +344,9 @@ func TestFailuresDoNotHideConsumers(t *testing.T) {
 		time.Sleep(70 * time.Second)
 		r.push("acme/terraform-aws-rds", "tags/v1.1.0")
 		r.push("acme/mods", "tags/v1.1.0")
-		r.expect(time.Minute, "0s all", "1m0s all", "1m11s acme/App acme/db", "2m0s all")
+		r.expect(10*time.Second, "0s all", "1m0s all", "1m11s acme/App acme/db")
+		r.expectMetrics(`outdated_pins{environment="prod"} 4`)
+		r.expect(time.Minute, "0s all", "1m0s all", "1m11s acme/App acme/db", "2m11s all")
 		if page := r.get("/"); strings.Contains(page, "acme/db") || !strings.Contains(page, "acme/App") {
 			t.Error("a complete run did not replace the fleet")
 		}

@@ -27,8 +27,10 @@ func (f *fleet) reset() {
 	f.byName, f.page = nil, nil
 }
 
-// record takes a run's results. If the run saw everything, other repositories are gone.
-func (f *fleet) record(results []*updater.Result, everything bool) {
+// record takes a run's results. After a complete run over all repositories, any
+// others are gone.
+func (f *fleet) record(results []*updater.Result, all, complete bool) {
+	everything := all && complete
 	if len(results) == 0 && !everything {
 		return
 	}
@@ -37,10 +39,10 @@ func (f *fleet) record(results []*updater.Result, everything bool) {
 	byName := map[string][]*updater.Result{}
 	for _, result := range results {
 		name := strings.ToLower(result.Repository)
-		if len(result.Pins) == 0 && len(result.Errors) > 0 {
+		if len(result.Pins) == 0 && (len(result.Errors) > 0 || !complete) {
 			// A pattern that could not be listed hides repositories that are still there.
 			everything = everything && !strings.ContainsAny(name, "*?[{")
-			// So does a failure hide pins, which a new tag must still find.
+			// So does a failure or a spent quota hide pins, which a new tag must still find.
 			if i := slices.IndexFunc(f.byName[name], func(old *updater.Result) bool {
 				return result.Base == "" || old.Base == result.Base
 			}); i >= 0 {
@@ -59,11 +61,11 @@ func (f *fleet) record(results []*updater.Result, everything bool) {
 		}
 	}
 	f.byName = byName
-	all, now := flatten(byName), time.Now()
+	kept, now := flatten(byName), time.Now()
 	f.page = sync.OnceValues(func() ([]byte, error) {
 		var page bytes.Buffer
 		zip := gzip.NewWriter(&page)
-		if err := report.New(all, nil, now).WriteHTML(zip); err != nil {
+		if err := report.New(kept, nil, now).WriteHTML(zip); err != nil {
 			return nil, err
 		}
 		err := zip.Close()

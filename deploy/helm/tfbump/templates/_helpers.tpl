@@ -33,7 +33,8 @@ spec:
   automountServiceAccountToken: false
   # A Service named tfbump would otherwise fill the environment with TFBUMP_ variables.
   enableServiceLinks: false
-  terminationGracePeriodSeconds: 30
+  # Writes in flight get 25 s, and a repository that hangs 10 s more.
+  terminationGracePeriodSeconds: 40
   securityContext: {{- toYaml .Values.podSecurityContext | nindent 4 }}
   {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
   {{- with index $.Values $key }}
