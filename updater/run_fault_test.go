@@ -255,20 +255,24 @@ func TestRunHaltsCleanlyAndTheNextGoesOn(t *testing.T) {
 				if call != "Open" {
 					return nil
 				}
-				if opens++; cause == "stop" {
+				if opens++; cause == "stop" && opens == 1 {
 					close(stop)
-				} else if opens > 1 {
+				} else if cause == "quota" && opens > 1 {
 					return &transport.QuotaError{Host: "forge", Until: until}
 				}
 				return nil
 			})
-			fleet := s.runWith(updater.RunOptions{Stop: stop}, "db 1.1.0 created", "net 1.1.0 deferred")
+			second, later := "deferred", "created"
+			if cause == "stop" { // A branch that is pushed still gets its pull request.
+				second, later = "created", "unchanged"
+			}
+			fleet := s.runWith(updater.RunOptions{Stop: stop}, "db 1.1.0 created", "net 1.1.0 "+second)
 			s.holds(fleet.Repositories[1].Skipped[0].Reason, "deferred")
 			if fleet.ResumeAt.Equal(until) != (cause == "quota") {
 				t.Errorf("it resumes at %v", fleet.ResumeAt)
 			}
 			s.wrap = nil
-			s.run("db 1.1.0 unchanged", "net 1.1.0 created", "net 1.1.0 created")
+			s.run("db 1.1.0 unchanged", "net 1.1.0 "+later, "net 1.1.0 created")
 		})
 	}
 }

@@ -20,6 +20,7 @@ type job struct {
 	description *reconcile.Description
 
 	url      string // of the pull request that it opened
+	pushed   bool   // its branch
 	deleted  bool   // its branch
 	merged   bool
 	warnings []string

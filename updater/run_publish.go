@@ -61,7 +61,7 @@ func (v *visit) publish(ctx context.Context, moved bool) {
 // that is pushed get its pull request, or its new text: the two are one change.
 func (v *visit) write(ctx context.Context, jobs []*job, do func(*job) error) {
 	for _, j := range jobs {
-		if j.err = v.halted(); j.err == nil || errors.Is(j.err, errStopped) && j.Pushes() {
+		if j.err = v.halted(); j.err == nil || errors.Is(j.err, errStopped) && j.pushed {
 			j.err = explain(ctx, do(j))
 			v.spent(j.err)
 		}
@@ -102,7 +102,7 @@ func (v *visit) moveBranches(ctx context.Context, jobs []*job) {
 	}
 	for i, published := range v.forge.Publish(ctx, v.repo, local, changes) {
 		j := jobs[i]
-		j.Head, j.files = published.Head, nil
+		j.Head, j.files, j.pushed = published.Head, nil, j.Pushes()
 		v.spent(published.Err)
 		// A rule against deleting branches must not keep pull requests open.
 		if j.Action == reconcile.Withdraw && errors.Is(published.Err, transport.ErrDenied) {

@@ -356,7 +356,7 @@ func TestDaemonFinishesItsWriteOnSIGTERM(t *testing.T) {
 }
 
 func TestHungRepositoryCostsTheDaemonOnlyThatOne(t *testing.T) {
-	o := newOrganisation(t, "github", "repository_timeout: 8s\n")
+	o := newOrganisation(t, "github", "repository_timeout: 6s\n")
 	o.Fake.EnforceLimits()
 	repos := o.consumers(2)
 	o.SetHook(func(r scmtest.Request) scmtest.Fault {
