@@ -240,7 +240,7 @@ func (r *reader) readWorkspace(block *hcl.Block, runs entry) {
 		}
 		r.pins = append(r.pins, pin)
 	}
-	r.skipped = slices.Concat(r.skipped, own.skipped, own.errors)
+	r.skipped = append(r.skipped, append(own.skipped, own.errors...)...)
 }
 
 func (r *reader) lookup(steps []string) (definition, []string, bool) {

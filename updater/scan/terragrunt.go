@@ -171,7 +171,7 @@ func (g *grunt) readLoose(name string, loose *findings, seen map[Note]bool) {
 	if !read {
 		d.readSettings([]*gruntScope{own})
 	}
-	loose.pins, loose.skipped = append(loose.pins, d.pins...), slices.Concat(loose.skipped, d.skipped, d.errors)
+	loose.pins, loose.skipped = append(loose.pins, d.pins...), append(loose.skipped, append(d.skipped, d.errors...)...)
 }
 
 func (c *config) addUses(used uses) {

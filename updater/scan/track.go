@@ -60,7 +60,7 @@ func (a *assembly) track(names []string, marked []*file) {
 		if found.errors = append(found.errors, f.faults...); f.faults != nil || !a.selects(f.path) {
 			continue
 		}
-		at := f.placeAt(0)
+		at, claimed := f.placeAt(0), 0
 		for _, m := range trackMark.FindAllSubmatchIndex(f.content, -1) {
 			at = at.advance(m[0])
 			addr, err := trackedAddr(string(f.content[m[2]:m[3]]), known)
@@ -68,7 +68,9 @@ func (a *assembly) track(names []string, marked []*file) {
 				found.fail(at, "%s: %v", trackWord, err)
 			} else if line, ok := f.trackedLine(at); !ok {
 				found.fail(at, "%s is not followed by a version", trackWord)
-			} else if !pinned[line.note("")] {
+			} else if line.pos.Line == claimed {
+				found.fail(at, "another %s marks the same line; remove one", trackWord)
+			} else if claimed = line.pos.Line; !pinned[line.note("")] {
 				found.trackLine(addr, line)
 			}
 		}

@@ -117,7 +117,7 @@ func (e *evaluation) constant(t term, via []hop) (constant, bool) {
 		text, ok := t.scope.call(expr.Name, args)
 		return constant{{text: text, from: t.place()}}, ok
 	case *hclsyntax.LiteralValueExpr:
-		if expr.Val.Type() == cty.Number && !t.adrift {
+		if expr.Val.Type() == cty.Number && t.file.syntax == edit.HCL { // In JSON it would be within a string.
 			site.Shape = edit.Number
 		}
 	case hclsyntax.Expression:
