@@ -292,7 +292,7 @@ func TestDaemonAnswersRealWebhooks(t *testing.T) {
 				t.Fatalf("waiting for %s: %+v", version, run)
 			}
 			d.await("run finished")
-			if pulls := o.open(repo); len(pulls) > 0 {
+			if slices.ContainsFunc(o.Pulls(repo), func(pull scmtest.Pull) bool { return pull.State == scmtest.Open }) {
 				o.expectOpen(repo, version)
 				return
 			}

@@ -15,3 +15,7 @@ tfbump:
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
     - tfbump run
+  artifacts:
+    when: always
+    paths: [tfbump-summary.md]
+    expire_in: 1 week

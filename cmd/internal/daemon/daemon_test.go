@@ -293,6 +293,21 @@ func TestUnknownRepositoryGetsOneListing(t *testing.T) {
 	})
 }
 
+func TestOnlyOneShardAnswersForANewRepository(t *testing.T) {
+	answered := 0
+	for shard := range 3 {
+		simulate(t, hourly, func(r *rig) { r.Shard, r.Shards = shard, 3 }, func(r *rig) {
+			r.push("acme/new", "heads/main")
+			time.Sleep(time.Minute)
+			r.stop()
+			answered += len(r.runs) - 1
+		})
+	}
+	if answered != 1 {
+		t.Errorf("%d shards answered", answered)
+	}
+}
+
 func TestBurstsAreCoalesced(t *testing.T) {
 	simulate(t, hourly, func(r *rig) {
 		r.during = func(context.Context, int, updater.RunOptions, *updater.Fleet) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/tfbump/tfbump/registryclient/version"
 	"github.com/tfbump/tfbump/scm"
 	"github.com/tfbump/tfbump/scm/webhook"
+	"github.com/tfbump/tfbump/updater"
 	"github.com/tfbump/tfbump/updater/config"
 )
 
@@ -40,7 +41,7 @@ func matters(cfg *config.Config, e webhook.Event) bool {
 // that a listing gave, so a delivery cannot widen the config or the shard.
 func (d *Daemon) route(cfg *config.Config, letters []letter) job {
 	names, all := map[string]bool{}, false
-	selection := scm.Selection{Patterns: cfg.Repositories}
+	selection := scm.Selection{Patterns: cfg.Repositories, Keep: updater.RunOptions{Shard: d.Shard, Shards: d.Shards}.InShard}
 	for _, l := range letters {
 		if l.Tag != "" {
 			for _, c := range d.consumers(l.Repository) {
