@@ -186,9 +186,10 @@ func TestLongRunSkipsTheTimesItCovers(t *testing.T) {
 func TestFailedStartIsRetriedAndPanicSurvived(t *testing.T) {
 	simulate(t, hourly, func(r *rig) {
 		r.during = func(_ context.Context, run int, _ updater.RunOptions, _ *updater.Fleet) error {
-			if run == 1 {
+			switch run {
+			case 1:
 				panic("oops")
-			} else if run == 2 {
+			case 2:
 				return errors.New("the forge is down")
 			}
 			return nil
@@ -202,9 +203,10 @@ func TestFailedStartIsRetriedAndPanicSurvived(t *testing.T) {
 func TestResumesWhenTheQuotaIsBack(t *testing.T) {
 	simulate(t, hourly+"schedule: '@every 10m'\n", func(r *rig) {
 		r.during = func(_ context.Context, run int, _ updater.RunOptions, fleet *updater.Fleet) error {
-			if run == 1 {
+			switch run {
+			case 1:
 				fleet.ResumeAt = time.Now().Add(25 * time.Minute)
-			} else if run == 2 {
+			case 2:
 				return fmt.Errorf("listing: %w", &transport.QuotaError{Until: time.Now().Add(time.Minute)})
 			}
 			return nil
@@ -346,11 +348,12 @@ func TestFailuresDoNotHideConsumers(t *testing.T) {
 	simulate(t, hourly+"schedule: '@every 1m'\n", func(r *rig) {
 		r.during = func(_ context.Context, run int, _ updater.RunOptions, fleet *updater.Fleet) error {
 			down := []updater.Error{{Message: "502"}}
-			if run == 2 {
+			switch run {
+			case 2:
 				fleet.Repositories = []*updater.Result{{Repository: "acme/*", Errors: down}, {Repository: "acme/db", Errors: down}}
-			} else if run == 3 {
+			case 3:
 				fleet.Repositories, fleet.ResumeAt = []*updater.Result{{Repository: "acme/App"}}, time.Now().Add(time.Minute)
-			} else if run == 4 {
+			case 4:
 				fleet.Repositories = fleet.Repositories[:1]
 			}
 			return nil
