@@ -1,6 +1,7 @@
 package changelog
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"slices"
@@ -166,5 +167,27 @@ func TestRegistryPackagesAndSourceURL(t *testing.T) {
 	s.Fail(registrytest.Fault{Match: "gitlab.com", Status: 503})
 	if e := find(t, s, t.TempDir(), r, "1.1.0", "1.2.0"); !e.Retry() {
 		t.Errorf("an outage gave %v", e.Err)
+	}
+}
+
+func TestReleaseNotesOnOurOwnForgeAreReadWithItsToken(t *testing.T) {
+	for forge, api := range map[string]string{"github": "/api/v3/repos/", "gitlab": "/api/v4/projects/", "gitea": "/api/v1/repos/"} {
+		s := registrytest.Start(t)
+		s.AddReleaseNotes("forge.test/acme/net", "v1.0.0", "noted")
+		s.AddReleaseNotes("github.com/acme/net", "v1.0.0", "public")
+		opts := s.Options(t.TempDir())
+		opts.Forge = &registryclient.Forge{Type: forge, URL: "https://forge.test", Login: func(context.Context, string) (string, string, error) {
+			return "bot", "token", nil
+		}}
+		client := registryclient.New(opts)
+		for address, want := range map[string]string{"git@forge.test:acme/net.git": "noted", "github.com/acme/net": "public"} {
+			notes, _, err := client.Notes(t.Context(), client.Site(module(t, address)), 1)
+			if err != nil || len(notes) != 1 || notes[0].Body != want {
+				t.Fatalf("%s on %s: %v, %v", address, forge, notes, err)
+			}
+		}
+		if ours, theirs := s.Requests(api)[0].Authorization, s.Requests("api.github.com")[0].Authorization; ours != "Bearer token" || theirs != "" {
+			t.Errorf("%s got %q, and github.com %q", forge, ours, theirs)
+		}
 	}
 }

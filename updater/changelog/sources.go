@@ -62,15 +62,12 @@ func (s *search) atCommit(ctx context.Context, repo *git.Repo, commit, ref strin
 }
 
 func (s *search) atTarget(ctx context.Context, pkg *registryclient.Package) (snapshot, bool) {
-	// A package from git is the repository at a commit, so its links need no list of tags.
-	commit, fromGit := "", false
 	if pkg != nil {
-		if commit, fromGit = strings.CutPrefix(pkg.ID, "git "); fromGit {
-			commit, _, _ = strings.Cut(commit, "/")
-		}
 		if files, dir, err := pkg.Open(ctx); s.ok(err) {
-			at := snapshot{files: files, id: pkg.ID, dir: path.Join(dir, s.Addr.Subdir), site: s.site, ref: commit}
-			if fromGit {
+			at := snapshot{files: files, id: pkg.ID, dir: path.Join(dir, s.Addr.Subdir), site: s.site}
+			// A package from git is the repository at a commit, so its links need no list of tags.
+			if commit, ok := strings.CutPrefix(pkg.ID, "git "); ok {
+				at.ref, _, _ = strings.Cut(commit, "/")
 				return at, true
 			}
 			// The package may be all that we can read; then it has no links.

@@ -74,7 +74,7 @@ func holds(t *testing.T, body string, pieces ...string) {
 	t.Helper()
 	rest := body
 	for _, piece := range pieces {
-		ok := false
+		var ok bool
 		if absent, negated := strings.CutPrefix(piece, "!"); negated {
 			ok = !strings.Contains(body, absent)
 		} else {

@@ -188,7 +188,7 @@ func cause(err error) string {
 	case errors.Is(err, transport.ErrDenied):
 		return "it could not be fetched with the access that tfbump has"
 	case errors.Is(err, moddiff.ErrUnreadable):
-		return "its files do not parse"
+		return "its files do not parse, or are past a limit"
 	case errors.Is(err, fs.ErrNotExist):
 		return "one of the two releases has no module in that folder"
 	}

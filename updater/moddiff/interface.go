@@ -190,13 +190,16 @@ func (r *reader) folder(ctx context.Context, dir string) (*folder, error) {
 
 // inspect ignores diagnostics: tfconfig reads on after them, and reports valid OpenTofu as faulty.
 func inspect(file scan.File, into *tfconfig.Module) (err error) {
+	if line := firstCostly(file.Body); line > 0 {
+		return fmt.Errorf("%w: %s:%d: a constant may hold only one for expression, in at most %d bytes", ErrUnreadable, file.Path, line, maxLoop)
+	}
 	defer func() {
 		// It panics on a Stacks block and on an infinite default.
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%w: %s: %v", ErrUnreadable, file.Path, cause)
 		}
 	}()
-	tfconfig.LoadModuleFromFile(file.File, into)
+	_ = tfconfig.LoadModuleFromFile(file.File, into)
 	return nil
 }
 

@@ -47,7 +47,8 @@ func TestCompare(t *testing.T) {
 }
 
 func TestAFaultyModuleIsALastingError(t *testing.T) {
-	for _, text := range []string{`variable "a" {`, `variable "a" { default = 1/0 }`, `component "a" {}`, `module "a" { source = "./none" }`} {
+	vast := strings.Repeat("[for a in [1, 2, 3, 4, 5, 6, 7, 8] : ", 12) + "1" + strings.Repeat("]", 12)
+	for _, text := range []string{`variable "a" { default = ` + vast + " }", `variable "a" {`, `variable "a" { default = 1/0 }`, `component "a" {}`, `module "a" { source = "./none" }`} {
 		_, err := Read(t.Context(), fstest.MapFS{"main.tf": {Data: []byte(text)}}, ".", source.Terraform)
 		if !errors.Is(err, ErrUnreadable) {
 			t.Errorf("%s: %v", text, err)

@@ -31,7 +31,7 @@ func shapeOf(text string) Shape {
 		text += "(any)"
 	}
 	expr, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
-	if !diags.HasErrors() {
+	if !diags.HasErrors() && !costly(expr) {
 		if t, defaults, diags := typeexpr.TypeConstraintWithDefaults(expr); !diags.HasErrors() {
 			return shapeOfType(t, defaults)
 		}
