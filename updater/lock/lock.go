@@ -12,6 +12,7 @@ import (
 
 	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/registryclient/version"
+	"github.com/tfbump/tfbump/updater/scan/syntax"
 )
 
 // Name is the lock file's name in a root.
@@ -82,17 +83,17 @@ func parse(path string, content []byte) ([]block, error) {
 	}
 	var blocks []block
 	seen := map[source.Addr]bool{}
-	for _, syntax := range file.Body.(*hclsyntax.Body).Blocks {
-		if syntax.Type != "provider" {
+	for _, written := range file.Body.(*hclsyntax.Body).Blocks {
+		if written.Type != "provider" {
 			continue
 		}
-		b, err := parseBlock(syntax)
+		b, err := parseBlock(written)
 		if err == nil && seen[b.Addr] {
 			err = fmt.Errorf("%s is locked twice", b.Addr)
 		}
 		if err != nil {
 			return nil, hcl.Diagnostics{{
-				Severity: hcl.DiagError, Summary: "Invalid lock entry", Subject: syntax.DefRange().Ptr(),
+				Severity: hcl.DiagError, Summary: "Invalid lock entry", Subject: written.DefRange().Ptr(),
 				Detail: err.Error() + "; delete the entry and run init",
 			}}
 		}
@@ -102,15 +103,15 @@ func parse(path string, content []byte) ([]block, error) {
 	return blocks, nil
 }
 
-func parseBlock(syntax *hclsyntax.Block) (b block, err error) {
-	b.span = syntax.Range()
-	if len(syntax.Labels) != 1 || strings.Count(syntax.Labels[0], "/") != 2 {
+func parseBlock(written *hclsyntax.Block) (b block, err error) {
+	b.span = written.Range()
+	if len(written.Labels) != 1 || strings.Count(written.Labels[0], "/") != 2 {
 		return b, fmt.Errorf("it needs one label, HOST/NAMESPACE/TYPE")
 	}
-	if b.Addr, err = source.ParseProvider(syntax.Labels[0]); err != nil {
+	if b.Addr, err = source.ParseProvider(written.Labels[0]); err != nil {
 		return b, err
 	}
-	attrs := syntax.Body.Attributes
+	attrs := written.Body.Attributes
 	parts := 0
 	if attr := attrs["version"]; attr != nil {
 		b.Version, parts = version.Parse(literal(attr.Expr))
@@ -136,6 +137,9 @@ func parseBlock(syntax *hclsyntax.Block) (b block, err error) {
 }
 
 func literal(expr hcl.Expression) string {
+	if syntax.CheckCost(expr) != nil {
+		return ""
+	}
 	value, diags := expr.Value(nil)
 	if diags.HasErrors() || value.IsNull() || value.Type() != cty.String {
 		return ""

@@ -5,45 +5,38 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/json"
+
+	"github.com/tfbump/tfbump/updater/scan"
+	"github.com/tfbump/tfbump/updater/scan/syntax"
 )
 
-// maxLoop is the size, in bytes, of the largest constant that may hold a for expression.
-const maxLoop = 2 << 10
-
-// costly reports whether a constant could be vast once evaluated: for
-// expressions multiply, so a few lines of them can fill all memory.
-func costly(expr hclsyntax.Expression) bool {
-	loops := 0
-	_ = hclsyntax.VisitAll(expr, func(n hclsyntax.Node) hcl.Diagnostics {
-		if _, ok := n.(*hclsyntax.ForExpr); ok {
-			loops++
-		}
-		return nil
-	})
-	return loops > 1 || loops == 1 && expr.Range().End.Byte-expr.Range().Start.Byte > maxLoop
+// checkCost refuses a file that is not safe to hand to tfconfig.
+func checkCost(file scan.File) hcl.Diagnostics {
+	if body, ok := file.Body.(*hclsyntax.Body); ok {
+		diags := checkBlocks(body.Blocks)
+		slices.SortFunc(diags, func(a, b *hcl.Diagnostic) int { return a.Subject.Start.Line - b.Subject.Start.Line })
+		return diags
+	}
+	whole, _ := json.ParseExpression(file.Bytes, file.Path) // It has parsed once.
+	return syntax.CheckCost(whole)
 }
 
-// firstCostly returns the first line of a costly attribute that tfconfig would
-// evaluate, or 0. It takes the strings of JSON files as they are.
-func firstCostly(body hcl.Body) (line int) {
+// checkBlocks checks the attributes that tfconfig evaluates.
+func checkBlocks(blocks hclsyntax.Blocks) (diags hcl.Diagnostics) {
 	evaluated := map[string][]string{
 		"variable": {"type", "default", "description", "deprecated", "sensitive"}, "output": {"type", "description", "deprecated", "sensitive"},
 		"module": {"source", "version"}, "provider": {"version", "alias"}, "resource": {"provider"}, "data": {"provider"},
 	}
-	native, ok := body.(*hclsyntax.Body)
-	if !ok {
-		return 0
-	}
-	for _, block := range native.Blocks {
+	for _, block := range blocks {
 		for name, attribute := range block.Body.Attributes {
-			wanted := block.Type == "terraform" || block.Type == "required_providers" || slices.Contains(evaluated[block.Type], name)
-			if at := attribute.SrcRange.Start.Line; wanted && costly(attribute.Expr) && (line == 0 || at < line) {
-				line = at
+			if block.Type == "terraform" || block.Type == "required_providers" || slices.Contains(evaluated[block.Type], name) {
+				diags = append(diags, syntax.CheckCost(attribute.Expr)...)
 			}
 		}
-		if line == 0 && block.Type == "terraform" {
-			line = firstCostly(block.Body)
+		if block.Type == "terraform" {
+			diags = append(diags, checkBlocks(block.Body.Blocks)...)
 		}
 	}
-	return line
+	return diags
 }

@@ -190,8 +190,8 @@ func (r *reader) folder(ctx context.Context, dir string) (*folder, error) {
 
 // inspect ignores diagnostics: tfconfig reads on after them, and reports valid OpenTofu as faulty.
 func inspect(file scan.File, into *tfconfig.Module) (err error) {
-	if line := firstCostly(file.Body); line > 0 {
-		return fmt.Errorf("%w: %s:%d: a constant may hold only one for expression, in at most %d bytes", ErrUnreadable, file.Path, line, maxLoop)
+	if diags := checkCost(file); diags != nil {
+		return fmt.Errorf("%w: %s:%d: %s", ErrUnreadable, file.Path, diags[0].Subject.Start.Line, diags[0].Summary)
 	}
 	defer func() {
 		// It panics on a Stacks block and on an infinite default.

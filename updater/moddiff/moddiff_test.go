@@ -56,6 +56,18 @@ func TestAFaultyModuleIsALastingError(t *testing.T) {
 	}
 }
 
+func TestAVastNumberIsALastingError(t *testing.T) {
+	for name, text := range map[string]string{
+		"a.tf": `variable "a" { default = 1e99999999 }`, "b.tf": `variable "a" { default = { a = 1 }[1e-99999999] }`,
+		"c.tf.json": `{"variable": {"a": {"default": [1e99999999]}}, "variable": {}}`,
+	} {
+		_, err := Read(t.Context(), fstest.MapFS{name: {Data: []byte(text)}}, ".", source.Terraform)
+		if !errors.Is(err, ErrUnreadable) || !strings.Contains(err.Error(), name+":1: A number has an exponent") {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
+}
+
 func TestInputsThatCannotBeSeenAreNotCalledMissing(t *testing.T) {
 	findings := Hold([]Change{{Kind: KindVariable, Name: "a", Action: AddedRequired, Bump: Major}}, scan.Call{Opaque: true})
 	if len(findings) != 1 || findings[0].Severity != Unknown {

@@ -12,6 +12,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/tfbump/tfbump/updater/scan/syntax"
 )
 
 // Shape is a type constraint, whatever its layout, comments and order.
@@ -30,8 +32,12 @@ func shapeOf(text string) Shape {
 	case "list", "map":
 		text += "(any)"
 	}
+	// A type in quotes was only a string when its file was checked.
+	if syntax.Check("", []byte(text), false) != nil {
+		return Shape{Kind: "unreadable"}
+	}
 	expr, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
-	if !diags.HasErrors() && !costly(expr) {
+	if !diags.HasErrors() && syntax.CheckCost(expr) == nil {
 		if t, defaults, diags := typeexpr.TypeConstraintWithDefaults(expr); !diags.HasErrors() {
 			return shapeOfType(t, defaults)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-config-inspect/tfconfig"
 
 	"github.com/tfbump/tfbump/registryclient/source"
+	"github.com/tfbump/tfbump/updater/scan/syntax"
 )
 
 type providerBlocks struct {
@@ -58,6 +59,9 @@ func inspect(settings, required *hcl.Block, f *file) (map[string]*tfconfig.Provi
 // isPlain reports whether a requirement is made of constants and references,
 // which alone are safe to evaluate.
 func isPlain(requirement term) bool {
+	if syntax.CheckCost(requirement.expr) != nil { // {a = "1", b = …}.a is constant whatever b is.
+		return false
+	}
 	items := entriesOf(requirement)
 	if items == nil {
 		_, ok := requirement.constant()
