@@ -13,13 +13,16 @@ package cli
 //	module ADDRESS VERSION [DIR]     publish a registry module with DIR's files
 //	provider ADDRESS VERSION...      publish a provider
 //	core TOOL VERSION...             publish terraform or opentofu
-//	tag HOST/OWNER/REPO TAG [DIR]    commit DIR's files to a git upstream, and tag them
+//	tag HOST/OWNER/REPO TAG [DIR]    commit DIR's files to a git upstream, give them an
+//	                                 annotated tag, and set $COMMIT
+//	artifactory HOST                 make a registry answer as Artifactory does
 //	lock FILE ADDRESS VERSION RANGE  add a published provider to a lock file
 //	outage URL-PART STATUS           make upstream requests fail
 //	requests URL-PART                print how many were made since the last count
 //	latency DURATION                 delay every upstream reply
 //	await URL-PART                   wait for such a request from a program in the background
 //	resave FILE                      give a file a byte order mark and CRLF
+//	before DIR, after DIR            set up and expect marked changes: see script_marks_test.go
 //	json PATH...                     replace stdout with these values of it, one a line,
 //	                                 such as updates.0.name, or 'updates.#' for a length
 //	forge start TYPE                 start local, github, gitlab or gitea; set $FORGE,
@@ -98,6 +101,7 @@ type world struct {
 	t         testing.TB
 	upstreams *registrytest.Server
 	site      *scmtest.Site
+	marked    map[string]string // the files that before was given
 }
 
 type worldKey struct{}
@@ -107,6 +111,7 @@ func scriptParams(site *scmtest.Site) testscript.Params {
 	for name, command := range map[string]func(*world, *testscript.TestScript, []string){
 		"exits": (*world).exits, "json": (*world).json, "resave": (*world).resave, "forge": (*world).forge,
 		"module": (*world).module, "provider": (*world).provider, "core": (*world).core, "tag": (*world).tag,
+		"before": (*world).before, "after": (*world).after, "artifactory": (*world).artifactory,
 		"lock": (*world).lock, "outage": (*world).outage, "requests": (*world).requests,
 		"latency": (*world).latency, "await": (*world).await,
 	} {
@@ -211,7 +216,11 @@ func (w *world) core(_ *testscript.TestScript, args []string) {
 }
 
 func (w *world) tag(ts *testscript.TestScript, args []string) {
-	w.upstreams.Repo(args[0]).Commit(registrytest.Commit{Tag: args[1], Message: "Release " + args[1], Files: files(ts, args[2:])})
+	ts.Setenv("COMMIT", w.upstreams.Repo(args[0]).Commit(registrytest.Commit{Tag: args[1], Annotated: true, Files: files(ts, args[2:])}))
+}
+
+func (w *world) artifactory(_ *testscript.TestScript, args []string) {
+	w.upstreams.SetFlavor(args[0], registrytest.Artifactory)
 }
 
 func (w *world) lock(ts *testscript.TestScript, args []string) {
