@@ -40,21 +40,21 @@ func Apply(path string, content []byte, changes []Change) ([]byte, error) {
 
 func (c Change) apply(content []byte, blocks []block, eol []byte) []byte {
 	gap := slices.Concat(eol, eol)
-	if i := slices.IndexFunc(blocks, func(b block) bool { return b.Addr == c.Addr }); i >= 0 {
-		before, after := content[:blocks[i].span.Start.Byte], content[blocks[i].span.End.Byte:]
-		if c.Version.IsZero() {
-			if bytes.HasSuffix(before, gap) {
-				return slices.Concat(bytes.TrimSuffix(before, gap), after)
-			}
-			return slices.Concat(before, bytes.TrimLeft(after, "\r\n"))
+	i := slices.IndexFunc(blocks, func(b block) bool { return b.Addr == c.Addr })
+	switch {
+	case i < 0 && c.Version.IsZero():
+		return content
+	case c.Version.IsZero():
+		before, after := content[:blocks[i].span.Start.Byte], content[blocks[i].end(content):]
+		if bytes.HasSuffix(before, gap) {
+			return slices.Concat(bytes.TrimSuffix(before, gap), after)
 		}
+		return slices.Concat(before, bytes.TrimLeft(after, "\r\n"))
+	case i >= 0:
 		if c.Hashes == nil {
 			c.Hashes = blocks[i].hashes
 		}
-		return slices.Concat(before, c.render(eol), after)
-	}
-	if c.Version.IsZero() {
-		return content
+		return slices.Concat(content[:blocks[i].span.Start.Byte], c.render(eol), content[blocks[i].span.End.Byte:])
 	}
 	next := slices.IndexFunc(blocks, func(b block) bool { return less(c.Addr, b.Addr) })
 	switch {
@@ -62,10 +62,21 @@ func (c Change) apply(content []byte, blocks []block, eol []byte) []byte {
 		at := blocks[0].span.Start.Byte
 		return slices.Concat(content[:at], c.render(eol), gap, content[at:])
 	case next > 0:
-		at := blocks[next-1].span.End.Byte
+		at := blocks[next-1].end(content)
 		return slices.Concat(content[:at], gap, c.render(eol), content[at:])
+	case len(content) == 0:
+		return append(c.render(eol), eol...)
 	}
 	return slices.Concat(bytes.TrimRight(content, "\r\n"), gap, c.render(eol), eol)
+}
+
+// end is where a block ends, with any line comment after its brace.
+func (b block) end(content []byte) int {
+	rest, _, _ := bytes.Cut(content[b.span.End.Byte:], []byte("\n"))
+	if bytes.Contains(rest, []byte("/*")) {
+		return b.span.End.Byte
+	}
+	return b.span.End.Byte + len(bytes.TrimSuffix(rest, []byte("\r")))
 }
 
 // less is Terraform's order: by host, then namespace, then type. Comparing

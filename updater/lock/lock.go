@@ -51,20 +51,18 @@ func Parse(path string, content []byte) (*File, error) {
 		return nil, err
 	}
 	f := &File{Path: path}
-	// Hosts decide over the header, as they decide which tool can use the entries.
+	hosts := map[string]bool{}
 	for _, b := range blocks {
-		f.Entries = append(f.Entries, b.Entry)
-		if b.Addr.Host == source.OpenTofuRegistry {
-			f.Tool = source.OpenTofu
-		}
+		f.Entries, hosts[b.Addr.Host] = append(f.Entries, b.Entry), true
 	}
-	header, _, _ := bytes.Cut(content, []byte("\n"))
-	switch {
-	case f.Tool != "":
+	// Hosts decide over the header, as they decide which tool can use the entries.
+	switch header, _, _ := bytes.Cut(content, []byte("\n")); {
+	case hosts[source.OpenTofuRegistry]:
+		f.Tool = source.OpenTofu
+	case hosts[source.TerraformRegistry] || bytes.Contains(header, []byte(`"terraform init"`)):
+		f.Tool = source.Terraform
 	case bytes.Contains(header, []byte(`"tofu init"`)):
 		f.Tool = source.OpenTofu
-	case bytes.Contains(header, []byte(`"terraform init"`)) || bytes.Contains(content, []byte(`"`+source.TerraformRegistry+"/")):
-		f.Tool = source.Terraform
 	}
 	return f, nil
 }
