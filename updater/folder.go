@@ -91,11 +91,12 @@ func (u *Updater) Apply(ctx context.Context, top string, opts FolderOptions) (*R
 	for i := range p.Updates {
 		updates[i] = &p.Updates[i]
 	}
-	files, err := u.render(ctx, f.root.FS(), updates...)
+	result, err := f.present(ctx, p)
 	if err != nil {
 		return nil, err
 	}
-	result, err := f.present(ctx, p)
+	// The files are read after all that is slow, so that no edit made meanwhile is lost.
+	files, err := u.render(ctx, f.root.FS(), updates...)
 	if err != nil {
 		return nil, err
 	}

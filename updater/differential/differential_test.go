@@ -16,7 +16,7 @@ import (
 	"github.com/tfbump/tfbump/updater"
 )
 
-var modelOnly = flag.Bool("model", false, "run no init, which searches for faults ten times as fast")
+var modelOnly = flag.Bool("model", false, "run no init, which searches for faults several times as fast")
 
 // sample is the number of cases by default, which is enough to cover all that is counted.
 const sample = 12
@@ -247,7 +247,10 @@ func (c *trial) checkApply(u *updater.Updater, base tree) {
 // finish requires that all is clean, and that no step is left that would fit.
 func (c *trial) finish(files tree) {
 	c.require("the last merge", files, always(clean))
-	steps := c.furtherSteps(files)
+	var steps []step
+	if !c.picky {
+		steps = c.furtherSteps(files)
+	}
 	for _, s := range steps {
 		if c.installs(s.files) {
 			c.fail(files, "nothing is open, yet %s fits", s.what)

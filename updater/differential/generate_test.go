@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tfbump/tfbump/registryclient/registrytest"
 	"github.com/tfbump/tfbump/registryclient/source"
@@ -27,6 +28,7 @@ type world struct {
 	packages           map[string]tree     // by "ADDRESS RELEASE"
 
 	config string
+	picky  bool // the config holds back some releases that fit
 	roots  []string
 	start  tree
 }
@@ -61,6 +63,10 @@ func generate(seed uint64, server *registrytest.Server, tool source.Tool, core s
 	w.config = fmt.Sprintf("tool: %s\nmax_open_prs: 0\n", tool) + pick(w, "", "", "", "", "", "",
 		"split: environment\n", "split: root\n", "majors: latest\n", "strategy: exact\n", "strategy: '~> x.y.z'\n",
 		"rules: [{match: {kinds: [provider]}, group: providers}]\n", "rules: [{match: {kinds: [provider, module]}, group: all}]\n")
+	if w.picky = w.chance(15) && !strings.Contains(w.config, "rules"); w.picky {
+		w.config += pick(w, "min_age: 14d\n", "min_age: 14d\n", "rules: [{match: {environments: [prod]}, majors: never}]\n",
+			"rules: [{match: {kinds: [provider], environments: [dev, prod]}, allowed: '< 2.1'}]\n", "rules: [{match: {paths: ['modules/**']}, ignore: true}]\n")
+	}
 	for range 200 {
 		if w.writeRepository() {
 			return w
@@ -72,6 +78,8 @@ func generate(seed uint64, server *registrytest.Server, tool source.Tool, core s
 
 func (w *world) versionFile() string { return "." + string(w.tool) + "-version" }
 
+func (w *world) date() time.Time { return time.Now().AddDate(0, 0, -pick(w, 1, 100, 100)) }
+
 func (w *world) numbers() []string {
 	return w.some([]string{"0.3.0", "0.4.1", "1.0.0", "1.2.0", "1.2.3", "1.10.0", "2.0.0", "2.1.0", "2.1.4", "3.0.0", "3.2.0"}, 2, 4)
 }
@@ -82,7 +90,7 @@ func (w *world) publishProviders() {
 	for _, address := range w.providers {
 		w.releases[address] = w.numbers()
 		for _, release := range append(w.some([]string{"3.3.0-rc1"}, 0, 1), w.releases[address]...) {
-			p := registrytest.Provider{Address: address, Version: release, Unhashed: w.chance(30)}
+			p := registrytest.Provider{Address: address, Version: release, Date: w.date(), Unhashed: w.chance(30)}
 			if w.chance(20) {
 				p.Files = tree{"docs/": "", "docs/index.md": release}
 			}
@@ -206,7 +214,7 @@ func (w *world) publishModules() {
 			if isGit(address) {
 				w.server.Repo(strings.TrimSuffix(address, ".git")).Commit(registrytest.Commit{Files: files, Tag: "v" + release, Annotated: w.chance(50)})
 			} else {
-				w.server.AddModule(registrytest.Module{Address: address, Version: release, Files: files})
+				w.server.AddModule(registrytest.Module{Address: address, Version: release, Date: w.date(), Files: files})
 			}
 		}
 	}

@@ -32,6 +32,15 @@ type verdict struct {
 
 func (v *verdict) fits() bool { return v.conflict == nil && v.err == nil }
 
+// miss records a failed look-up: a refusal lasts, so the change goes ahead unchecked.
+func (v *verdict) miss(err error) {
+	if !errors.Is(err, transport.ErrDenied) {
+		v.err = err
+	} else if !slices.Contains(v.unchecked, err.Error()) {
+		v.unchecked = append(v.unchecked, err.Error())
+	}
+}
+
 func (v *verdict) explain(mover *slot) string {
 	switch text := v.conflict.explain(mover); {
 	case v.rival != nil:
@@ -80,7 +89,7 @@ func (p *planner) judge(c *patch, under []*patch) *verdict {
 		if len(after.conflicts) > 0 {
 			return &verdict{conflict: after.conflicts[0]}
 		}
-		if v.conflict, v.err = p.released(r, before, after, layers); !v.fits() {
+		if p.released(v, r, before, after, layers); !v.fits() {
 			v.already = false
 			return v
 		}
@@ -96,51 +105,45 @@ func (p *planner) judge(c *patch, under []*patch) *verdict {
 
 // released checks that a release really exists for each provider and core
 // whose demands changed and whose version init will choose.
-func (p *planner) released(r *root, before, after *resolution, layers []*patch) (*conflict, error) {
-	check := func(w want, old []demand, isNew bool) (*conflict, error) {
-		if !isNew && !narrows(old, w.demands) {
-			return nil, nil
+func (p *planner) released(v *verdict, r *root, before, after *resolution, layers []*patch) {
+	check := func(w want, old []demand, isNew bool) {
+		if !v.fits() || !isNew && !narrows(old, w.demands) {
+			return
 		}
 		listing, err := p.Facts.Releases(p.ctx, w.addr)
-		if err != nil {
-			// The numbers agree, and that will do unless a lock entry must be written.
-			if isNew && r.Lock != nil {
-				return nil, err
-			}
-			return nil, nil
-		}
 		possible := func(demands []demand) bool {
 			_, ok := newest(listing.Releases, demands)
 			return ok
 		}
-		if possible(w.demands) {
-			return nil, nil
+		switch {
+		case err != nil && !isNew: // The numbers agree, and that will do for what is known to exist.
+		case err != nil && r.Lock == nil:
+			v.miss(fmt.Errorf("cannot list the releases of %s: %w", w.addr, err))
+		case err != nil:
+			v.err = err // Its lock entry cannot be written.
+		case possible(w.demands):
+		case len(w.demands) == 0:
+			v.err = fmt.Errorf("%s has no stable release", w.addr)
+		default:
+			v.conflict = clash(r, w, possible)
 		}
-		if len(w.demands) == 0 {
-			return nil, fmt.Errorf("%s has no stable release", w.addr)
-		}
-		return clash(r, w, possible), nil
 	}
 	for _, w := range after.providers {
 		if !locked(layers, r, w.addr).IsZero() {
 			continue
 		}
-		var old []demand
-		was := before.provider(w.addr)
-		if was != nil {
-			old = was.demands
-		}
-		if c, err := check(w, old, was == nil); c != nil || err != nil {
-			return c, err
+		if was := before.provider(w.addr); was != nil {
+			check(w, was.demands, false)
+		} else {
+			check(w, nil, true)
 		}
 	}
 	if len(after.runs) > 0 {
-		return nil, nil
+		return
 	}
-	if c, err := check(want{r.Tool.Addr(), after.core}, before.core, false); c != nil || err != nil {
-		return c, err
+	if check(want{r.Tool.Addr(), after.core}, before.core, false); v.fits() {
+		v.conflict = p.downgradesCore(r, before, after)
 	}
-	return p.downgradesCore(r, before, after), nil
 }
 
 // downgradesCore finds a module's cap that rules out the core version in use.
@@ -182,12 +185,8 @@ func (p *planner) blindSpots(v *verdict, r *root, c *patch, before, after *resol
 	for i, in := range after.installs {
 		_, changed := c.pins[r.calls[i].Version.Pin]
 		for _, err := range in.unread {
-			switch {
-			case !changed && !tightens:
-			case !errors.Is(err, transport.ErrDenied):
-				v.err = err
-			case !slices.Contains(v.unchecked, err.Error()):
-				v.unchecked = append(v.unchecked, err.Error())
+			if changed || tightens {
+				v.miss(err)
 			}
 		}
 	}
@@ -202,8 +201,9 @@ func (p *planner) contend(c *patch, sc scene) *verdict {
 			layers := slices.Concat(rivals, own)
 			res := p.resolve(r, layers...)
 			if len(res.conflicts) == 0 {
-				found, _ := p.released(r, r.base(), res, layers) // Each alone has met any failure.
-				return found
+				var v verdict // Each alone has met any failure.
+				p.released(&v, r, r.base(), res, layers)
+				return v.conflict
 			}
 			if len(p.resolve(r, own...).conflicts) == 0 {
 				return res.conflicts[0]

@@ -59,7 +59,7 @@ func (p *planner) settleLock(c *patch, r *root, under []*patch) (errs []scan.Not
 			continue
 		}
 		w.demands, _ = p.lockDemands(r, w.addr, layers)
-		if to, err := p.firstLock(r, w); err != nil {
+		if to, err := p.firstLock(r, w, layers); err != nil {
 			errs = append(errs, note(r.Lock.Path, 0, err))
 		} else if !to.Version.IsZero() {
 			set(w.addr, to)
@@ -116,12 +116,21 @@ func (p *planner) lockedTwice(r *root, rival *patch, own []*patch) (addr source.
 	return ours[i], true
 }
 
-// firstLock chooses the version for a new entry: the newest that the rules
-// allow or, as the entry must exist, the one that init would take.
-func (p *planner) firstLock(r *root, w want) (release, error) {
+// firstLock chooses the version for a new entry. Unless one is given, that is the
+// newest that the rules allow or, as the entry must exist, the one that init would take.
+func (p *planner) firstLock(r *root, w want, layers []*patch) (release, error) {
+	if to, moved := movedTo(layers, r.slots[w.addr]); moved && refuser(w.demands, to.Version) == nil {
+		return to, nil
+	}
 	listing, err := p.Facts.Releases(p.ctx, w.addr)
 	if err != nil {
 		return release{}, err
+	}
+	// A change of tool changes the host, which must not bring an upgrade with it.
+	for _, entry := range r.Lock.Entries {
+		if to, listed := find(listing.Releases, entry.Version); listed && entry.Addr.Dep() == w.addr.Dep() && refuser(w.demands, to.Version) == nil {
+			return to, nil
+		}
 	}
 	rules := p.settings(r, r.Lock.Path, "", w.addr.Dep())
 	for releases := listing.Releases; ; {
