@@ -129,6 +129,16 @@ func (g *Gitea) Stop() {
 	}
 }
 
+// Flush waits for the work that Gitea has queued, such as looking for conflicts.
+func (g *Gitea) Flush(ctx context.Context) error {
+	cmd := exec.CommandContext(ctx, "gitea", "manager", "flush-queues", "--timeout", "5m")
+	cmd.Dir, cmd.Env = g.process.Dir, g.process.Env
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("gitea manager: %w\n%s", err, out)
+	}
+	return nil
+}
+
 // Admin returns a client with every right, acting as user unless that is empty.
 func (g *Gitea) Admin(user string) *sdk.Client {
 	return g.client(sdk.SetToken(g.AdminToken), sdk.SetSudo(user))

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // Request is a request to a site, for its API or for git.
@@ -44,7 +45,24 @@ type Meter struct {
 	mu     sync.Mutex
 	counts Counts
 	hook   func(Request) Fault
+	sent   atomic.Int64
 }
+
+// TakeBytes returns the size of the replies' bodies since the last call.
+func (m *Meter) TakeBytes() int64 { return m.sent.Swap(0) }
+
+// weighed adds the size of a reply's body to a total.
+type weighed struct {
+	http.ResponseWriter
+	total *atomic.Int64
+}
+
+func (w weighed) Write(p []byte) (int, error) {
+	w.total.Add(int64(len(p)))
+	return w.ResponseWriter.Write(p)
+}
+
+func (w weighed) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // TakeCounts returns the traffic since the last call.
 func (m *Meter) TakeCounts() Counts {
@@ -86,7 +104,7 @@ func (m *Meter) serve(t T, handler http.Handler) string {
 			handler.ServeHTTP(httptest.NewRecorder(), r)
 			http.Error(w, "Bad Gateway", http.StatusBadGateway)
 		default:
-			handler.ServeHTTP(w, r)
+			handler.ServeHTTP(weighed{w, &m.sent}, r)
 		}
 	}))
 	t.Cleanup(server.Close)
