@@ -11,6 +11,7 @@ import (
 
 	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/registryclient/version"
+	"github.com/tfbump/tfbump/updater/check/rules"
 	"github.com/tfbump/tfbump/updater/config"
 	"github.com/tfbump/tfbump/updater/constraint"
 	"github.com/tfbump/tfbump/updater/scan"
@@ -18,11 +19,11 @@ import (
 
 // Finding is one breach of a rule.
 type Finding struct {
-	Rule    ID     `json:"rule"`
-	File    string `json:"file"`
-	Line    int    `json:"line"`
-	Message string `json:"message"`
-	Fix     string `json:"fix"`
+	Rule    rules.ID `json:"rule"`
+	File    string   `json:"file"`
+	Line    int      `json:"line"`
+	Message string   `json:"message"`
+	Fix     string   `json:"fix"`
 }
 
 type checker struct {
@@ -104,8 +105,8 @@ func (s subject) at(file string, line int) subject {
 }
 
 // report says whether the rule is on.
-func (c *checker) report(rule ID, s subject, fix, format string, args ...any) bool {
-	on := !slices.Contains(c.policy.DisabledChecks, string(rule))
+func (c *checker) report(rule rules.ID, s subject, fix, format string, args ...any) bool {
+	on := !slices.Contains(c.policy.DisabledChecks, rule)
 	if on {
 		c.findings = append(c.findings, Finding{rule, s.file, s.line, fmt.Sprintf(format, args...), fix})
 	}
@@ -120,7 +121,7 @@ func (c *checker) width(s subject, set *constraint.Set, inRoot bool, fix string)
 		if s.Strategy != constraint.Preserve {
 			bound = fix
 		}
-		if c.report(OpenRange, s, bound, "%s admits every future major version: %s", s.dep.Name, set) {
+		if c.report(rules.OpenRange, s, bound, "%s admits every future major version: %s", s.dep.Name, set) {
 			return
 		}
 	}
@@ -128,7 +129,7 @@ func (c *checker) width(s subject, set *constraint.Set, inRoot bool, fix string)
 	// Any minor release of 0.x may break, so there the range strategies stop at one.
 	anyMinor := s.Strategy != constraint.Preserve && width == constraint.Minor && ceiling == version.Version{Major: 1}
 	if s.Strategy.Stricter(width) || anyMinor {
-		c.report(LoosePin, s, fix, "%s is at %s, but %s", s.dep.Name, set, s.asks())
+		c.report(rules.LoosePin, s, fix, "%s is at %s, but %s", s.dep.Name, set, s.asks())
 	}
 }
 
@@ -149,7 +150,7 @@ func (s subject) apply() string { return "run tfbump apply --only " + s.dep.Name
 func (c *checker) stable(s subject, v version.Version) {
 	env := s.Environment
 	if v.Pre != "" && !s.Prereleases && env != nil && (env.Strategy == constraint.Exact || slices.Contains([]string{"prod", "production", "prd"}, strings.ToLower(env.Name))) {
-		c.report(Prerelease, s, "move to a stable release, or allow it with a rule that sets prereleases: true", "%s uses the pre-release %s of %s", env.Name, v, s.dep.Name)
+		c.report(rules.Prerelease, s, "move to a stable release, or allow it with a rule that sets prereleases: true", "%s uses the pre-release %s of %s", env.Name, v, s.dep.Name)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/registryclient/version"
+	"github.com/tfbump/tfbump/updater/check/rules"
 	"github.com/tfbump/tfbump/updater/constraint"
 	"github.com/tfbump/tfbump/updater/scan"
 )
@@ -91,7 +92,7 @@ func (c *checker) root(root *scan.Root) {
 		c.lock(s)
 	case !s.library && (s.remote || len(s.providers) > 0):
 		first := c.Modules[root.Modules[0]]
-		c.report(NoLock, subject{file: first.File, line: first.Line}, fmt.Sprintf("run %s init there, and commit .terraform.lock.hcl", s.program()),
+		c.report(rules.NoLock, subject{file: first.File, line: first.Line}, fmt.Sprintf("run %s init there, and commit .terraform.lock.hcl", s.program()),
 			"%s has no lock file, so each init may take other provider versions", describe(root))
 	}
 }
@@ -148,7 +149,7 @@ func (c *checker) need(s *survey, n *need, about subject, tighten, add string) {
 		exact, _ := set.Exact()
 		c.stable(about, exact)
 	case len(texts) == 0 && (!s.Unit || !s.remote): // A unit's pins may all be in its module.
-		c.report(NoPin, about, add, "%s has no version in %s", about.dep.Name, describe(s.Root))
+		c.report(rules.NoPin, about, add, "%s has no version in %s", about.dep.Name, describe(s.Root))
 	}
 }
 
@@ -157,13 +158,13 @@ func (c *checker) lock(s *survey) {
 	for _, n := range s.providers {
 		entry := s.Lock.Find(n.addr)
 		if entry == nil {
-			c.report(LockMismatch, top, fmt.Sprintf("run %s init", s.program()), "%s needs %s, which the lock file lacks", describe(s.Root), n.addr.Host+"/"+n.addr.Path)
+			c.report(rules.LockMismatch, top, fmt.Sprintf("run %s init", s.program()), "%s needs %s, which the lock file lacks", describe(s.Root), n.addr.Host+"/"+n.addr.Path)
 			continue
 		}
 		for _, limit := range n.limits {
 			// The pin that names a pre-release lets the others' ranges take it too.
 			if set, err := constraint.Parse(source.KindProvider, limit.Text); err == nil && !set.Contains(entry.Version) {
-				c.report(LockMismatch, top.at(top.file, entry.Line), fmt.Sprintf("run %s init -upgrade", s.program()),
+				c.report(rules.LockMismatch, top.at(top.file, entry.Line), fmt.Sprintf("run %s init -upgrade", s.program()),
 					"%s is locked at %s, but %s:%d asks for %s", n.addr, entry.Version, limit.File, limit.Line, limit.Text)
 				break
 			}
@@ -172,7 +173,7 @@ func (c *checker) lock(s *survey) {
 	for _, entry := range s.Lock.Entries {
 		// A lock that is a link may serve other roots as well.
 		if s.find(entry.Addr) == nil && !s.remote && !s.Unit && path.Dir(s.Lock.Path) == s.Dir {
-			c.report(LockMismatch, top.at(top.file, entry.Line), fmt.Sprintf("run %s init", s.program()), "%s is locked, but nothing needs it", entry.Addr.Host+"/"+entry.Addr.Path)
+			c.report(rules.LockMismatch, top.at(top.file, entry.Line), fmt.Sprintf("run %s init", s.program()), "%s is locked, but nothing needs it", entry.Addr.Host+"/"+entry.Addr.Path)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tfbump/tfbump/registryclient/source"
+	"github.com/tfbump/tfbump/updater/check/rules"
 	"github.com/tfbump/tfbump/updater/constraint"
 )
 
@@ -53,7 +54,7 @@ type Policy struct {
 	MaxOpenPRs       int // 0 means no limit
 	IgnoredAuthors   []string
 	Dashboard        bool
-	DisabledChecks   []string
+	DisabledChecks   []rules.ID
 
 	defaults Settings // before environments and rules
 	rules    []rule

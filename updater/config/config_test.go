@@ -15,6 +15,7 @@ import (
 
 	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/registryclient/version"
+	"github.com/tfbump/tfbump/updater/check/rules"
 	"github.com/tfbump/tfbump/updater/constraint"
 )
 
@@ -98,7 +99,7 @@ func TestEveryKey(t *testing.T) {
 				{Name: "test", Strategy: constraint.Patch},
 			},
 			Include: []string{"Dockerfile"}, Exclude: []string{"examples/**"}, Tool: source.OpenTofu,
-			LockPlatforms: []string{"linux_amd64"}, IgnoredAuthors: []string{"docs[bot]"}, Dashboard: true, DisabledChecks: []string{"no-lock"},
+			LockPlatforms: []string{"linux_amd64"}, IgnoredAuthors: []string{"docs[bot]"}, Dashboard: true, DisabledChecks: []rules.ID{rules.NoLock},
 		},
 	}
 	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Policy{}, Environment{})); diff != "" {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tfbump/tfbump/registryclient/source"
+	"github.com/tfbump/tfbump/updater/check/rules"
 	"github.com/tfbump/tfbump/updater/constraint"
 )
 
@@ -81,7 +82,7 @@ func (d *decoder) policyKeys(p *Policy) keys {
 		"max_open_prs":    one(d, &p.MaxOpenPRs, between(0, 10_000)),
 		"ignored_authors": many(d, &p.IgnoredAuthors, parseText),
 		"dashboard":       one(d, &p.Dashboard, parseBool),
-		"disabled_checks": many(d, &p.DisabledChecks, parseText),
+		"disabled_checks": many(d, &p.DisabledChecks, rules.Parse),
 		"title":           one(d, &p.title, parseTitle),
 	}
 }

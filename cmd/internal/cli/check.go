@@ -3,20 +3,20 @@ package cli
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tfbump/tfbump/cmd/internal/output"
 	"github.com/tfbump/tfbump/updater/check"
+	"github.com/tfbump/tfbump/updater/check/rules"
 	"github.com/tfbump/tfbump/updater/scan"
 )
 
 func (a *app) checkCommand() *cobra.Command {
-	var rules strings.Builder
-	for _, rule := range check.Rules() {
-		fmt.Fprintf(&rules, "\n  %-15s %s", rule.ID, rule.Description)
+	var list strings.Builder
+	for _, rule := range rules.All() {
+		fmt.Fprintf(&list, "\n  %-15s %s", rule.ID, rule.Description)
 	}
 	cmd := &cobra.Command{
 		Use:   "check [DIR]",
@@ -24,7 +24,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Long: `Report the pins that break the policy. It needs no network, and exits with 2 if
 it finds any. Inside a git repository it reads from the top level, and DIR only selects.
 
-Rules:` + rules.String(),
+Rules:` + list.String(),
 		Example: `  tfbump check envs/prod --disable no-lock
   tfbump check --format sarif > tfbump.sarif`,
 		Args:              arguments(0, 1),
@@ -38,9 +38,12 @@ Rules:` + rules.String(),
 			return err
 		}
 		policy := *f.config.Policy
-		policy.DisabledChecks = slices.Concat(policy.DisabledChecks, *disabled)
-		if err := check.Validate(policy.DisabledChecks); err != nil {
-			return err
+		for _, name := range *disabled {
+			id, err := rules.Parse(name)
+			if err != nil {
+				return err
+			}
+			policy.DisabledChecks = append(policy.DisabledChecks, id)
 		}
 		scanned, err := scan.Tree(cmd.Context(), os.DirFS(f.top), scan.Options{Include: policy.Include, Exclude: policy.Exclude, Tool: policy.Tool})
 		if err != nil {

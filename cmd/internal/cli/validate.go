@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfbump/tfbump/cmd/internal/output"
-	"github.com/tfbump/tfbump/updater/check"
 	"github.com/tfbump/tfbump/updater/config"
 )
 
@@ -29,12 +28,8 @@ With --config as well, FILE is checked as a repository's own file, laid over tha
 			if len(args) > 0 && a.configFile != "" {
 				read = a.layeredConfig
 			}
-			cfg, err := read(name)
-			if err != nil {
+			if _, err := read(name); err != nil {
 				return err
-			}
-			if err := check.Validate(cfg.Policy.DisabledChecks); err != nil {
-				return fmt.Errorf("%s: disabled_checks: %w", name, err)
 			}
 			page := output.NewPage(a.stdout, output.Table)
 			page.Paragraph(output.Green, fmt.Sprintf("%s is valid.", name))

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tfbump/tfbump/updater/check"
+	"github.com/tfbump/tfbump/updater/check/rules"
 )
 
 // These are the parts of SARIF 2.1.0 that code scanning reads.
@@ -30,13 +30,13 @@ type (
 		Results []sarifResult `json:"results"`
 	}
 	sarifRule struct {
-		ID    check.ID  `json:"id"`
+		ID    rules.ID  `json:"id"`
 		Short sarifText `json:"shortDescription"`
 		Full  sarifText `json:"fullDescription"`
 		Help  sarifText `json:"help"`
 	}
 	sarifResult struct {
-		RuleID    check.ID `json:"ruleId"`
+		RuleID    rules.ID `json:"ruleId"`
 		RuleIndex int      `json:"ruleIndex"`
 		sarifNote
 	}
@@ -68,15 +68,15 @@ func newSarifNote(file string, line int, message string) sarifNote {
 }
 
 func (c Checked) sarif() sarifLog {
-	run, rules := sarifRun{Results: []sarifResult{}}, check.Rules()
+	run, all := sarifRun{Results: []sarifResult{}}, rules.All()
 	driver, invocation := &run.Tool.Driver, &run.Invocations[0]
 	driver.Name, driver.Version, invocation.Successful = "tfbump", c.Version, len(c.Errors) == 0
-	for _, rule := range rules {
+	for _, rule := range all {
 		help := "Each result names its fix. To turn the rule off, list " + string(rule.ID) + " under disabled_checks."
 		driver.Rules = append(driver.Rules, sarifRule{rule.ID, sarifText{rule.Description}, sarifText{rule.Description + "."}, sarifText{help}})
 	}
 	for _, f := range c.Findings {
-		index := slices.IndexFunc(rules, func(rule check.Rule) bool { return rule.ID == f.Rule })
+		index := slices.IndexFunc(all, func(rule rules.Rule) bool { return rule.ID == f.Rule })
 		run.Results = append(run.Results, sarifResult{f.Rule, index, newSarifNote(f.File, f.Line, f.Message+". Fix: "+f.Fix+".")})
 	}
 	for _, note := range c.Errors {

@@ -1,8 +1,9 @@
-package check
+// Package rules names what tfbump check looks for. It stands apart so that the
+// config can refuse an unknown name.
+package rules
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -28,8 +29,8 @@ type Rule struct {
 	Description string
 }
 
-// Rules lists them all.
-func Rules() []Rule {
+// All lists the rules.
+func All() []Rule {
 	return []Rule{
 		{NoPin, "A module, a provider or the core has no version"},
 		{OpenRange, "A range in a root has no upper bound"},
@@ -43,16 +44,14 @@ func Rules() []Rule {
 	}
 }
 
-// Validate refuses a name that is no rule's, which would turn nothing off.
-func Validate(disabled []string) error {
+// Parse refuses a name that is no rule's, which would turn nothing off.
+func Parse(name string) (ID, error) {
 	var known []string
-	for _, rule := range Rules() {
+	for _, rule := range All() {
+		if rule.ID == ID(name) {
+			return rule.ID, nil
+		}
 		known = append(known, string(rule.ID))
 	}
-	for _, name := range disabled {
-		if !slices.Contains(known, name) {
-			return fmt.Errorf("there is no check %q to disable; the checks are %s", name, strings.Join(known, ", "))
-		}
-	}
-	return nil
+	return "", fmt.Errorf("there is no check %q to disable; the checks are %s", name, strings.Join(known, ", "))
 }
