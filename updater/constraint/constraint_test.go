@@ -11,6 +11,7 @@ import (
 
 	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/registryclient/version"
+	_ "github.com/tfbump/tfbump/scm/scmtest/seeded"
 	. "github.com/tfbump/tfbump/updater/constraint"
 )
 

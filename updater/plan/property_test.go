@@ -11,6 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 	"pgregory.net/rapid"
 
+	_ "github.com/tfbump/tfbump/scm/scmtest/seeded"
 	"github.com/tfbump/tfbump/updater/constraint"
 	"github.com/tfbump/tfbump/updater/edit"
 	"github.com/tfbump/tfbump/updater/lock"

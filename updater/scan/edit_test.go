@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	_ "github.com/tfbump/tfbump/scm/scmtest/seeded"
 	"github.com/tfbump/tfbump/updater/edit"
 	"github.com/tfbump/tfbump/updater/scan"
 )
