@@ -63,6 +63,7 @@ type Forge interface {
 	// are one request. A draft stays a draft unless the edit says otherwise.
 	// The error matches git.ErrStale, and nothing is written, if the pull request
 	// is no longer open, or is to be closed and its head is no longer pull.Head.
+	// It is ErrClosedMeanwhile if the text reached one that was closed just then.
 	Edit(ctx context.Context, repo *Repo, pull Pull, edit Edit) error
 	// Checks sums up the checks on a pull request's head.
 	Checks(ctx context.Context, repo *Repo, pull Pull) (Checks, error)

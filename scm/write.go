@@ -112,8 +112,24 @@ func (o Options) EditOnce(ctx context.Context, pull Pull, edit Edit, read func()
 	if done, err := landed(); done || err != nil {
 		return err
 	}
-	return o.WriteOnce(ctx, func() error { return write(now) }, landed)
+	err := o.WriteOnce(ctx, func() error { return write(now) }, landed)
+	if edit.Close {
+		return err
+	}
+	if err == nil {
+		// No forge makes the write conditional, so only a look afterwards can tell.
+		// If that fails, the edit still stands.
+		now, _ = read()
+	}
+	if now.Number != 0 && !now.Open && !now.Merged && SameText(now.Body, edit.Body) {
+		return ErrClosedMeanwhile
+	}
+	return err
 }
+
+// ErrClosedMeanwhile means that an edit was made, but to a pull request that
+// was closed just then. It may have replaced the text of a withdrawal.
+var ErrClosedMeanwhile = errors.New("the pull request was closed as it was edited")
 
 // MergeOnce merges, and turns the statuses with which forges refuse a merge
 // into [ErrNotMergeable].

@@ -106,6 +106,57 @@ func TestRunWithdrawsOverAnEditThatCameBeforeTheDeletion(t *testing.T) {
 	})
 }
 
+func TestRunRestoresAWithdrawalThatItsEditReplaced(t *testing.T) {
+	onStages(t, []string{"github", "gitlab"}, func(t *testing.T, s *stage) {
+		pull := s.offer()
+		s.release("net", "2.0.0")
+		s.SetHook(func(r scmtest.Request) scmtest.Fault {
+			if r.Write {
+				s.SetHook(nil)
+				s.pin("net", "1.1.0")
+				s.try(updater.RunOptions{})
+			}
+			return scmtest.NoFault
+		})
+		s.run("net 1.1.0 deferred")
+		s.holds(s.pull(pull.Number).Body, "Withdrawn")
+	})
+}
+
+func TestRunKeepsOneLineOpenUnlessAMajorWaits(t *testing.T) {
+	s := onOneStage(t)
+	s.release("net", "2.0.0")
+	s.once("Open", func() error { s.offer(); return nil })
+	s.run("net 2.0.0 created")
+	s.run("net 1.1.0 unchanged", "net 2.0.0 closed")
+
+	s.must(s.Merge(s.repo, s.only().Number))
+	s.run("net 2.0.0 created")
+	major := s.only()
+	s.SetDraft(s.repo, major.Number, true)
+	s.release("net", "1.2.0")
+	s.try(updater.RunOptions{})
+	s.SetDraft(s.repo, major.Number, false)
+	if s.try(updater.RunOptions{}); len(s.openPulls()) != 2 {
+		t.Errorf("%d pull requests are open, want the major and the patch", len(s.openPulls()))
+	}
+}
+
+func TestRunSeesADeclineMadeDuringItsListing(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, scmtest.New(t, "gitlab"))
+	s.Commit(s.repo, scmtest.Commit{Branch: "tfbump/loose", Files: scmtest.Files{"a": "b"}}) // GraphQL cannot settle this one.
+	pull := s.offer()
+	s.SetHook(func(r scmtest.Request) scmtest.Fault {
+		if strings.HasSuffix(r.Path, "/repository/branches") {
+			s.SetHook(nil)
+			s.Close(s.repo, pull.Number)
+		}
+		return scmtest.NoFault
+	})
+	s.run()
+}
+
 func TestRunPlansAgainWhenTheBaseMoves(t *testing.T) {
 	s := onOneStage(t)
 	s.release("net", "1.1.0")

@@ -1,6 +1,7 @@
 package updater
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -32,7 +33,7 @@ func (v *visit) publish(ctx context.Context, moved bool) {
 		if j.Pull.Marker.Withdrawn {
 			return nil
 		}
-		return v.forge.Edit(ctx, v.repo, j.Pull.Pull, j.Notice())
+		return ignoreClosed(v.forge.Edit(ctx, v.repo, j.Pull.Pull, j.Notice()))
 	})
 	v.holdWaiting()
 	v.moveBranches(ctx, v.pending(func(s *reconcile.Step) bool { return s.Pushes() || s.Removes() }))
@@ -45,16 +46,40 @@ func (v *visit) publish(ctx context.Context, moved bool) {
 
 	v.write(ctx, v.pending(doing(reconcile.Rebuild, reconcile.Rewrite, reconcile.Freeze)), func(j *job) error {
 		if j.Action == reconcile.Freeze {
-			return v.forge.Edit(ctx, v.repo, j.Pull.Pull, j.Notice())
+			return v.edit(ctx, j, j.Notice())
 		}
 		edit, _ := v.state.Refresh(j.Step, j.description)
-		return v.forge.Edit(ctx, v.repo, j.Pull.Pull, edit)
+		return v.edit(ctx, j, edit)
 	})
 	v.write(ctx, v.pending(doing(reconcile.Open)), func(j *job) error {
 		pull, warnings, err := v.forge.Open(ctx, v.repo, v.state.Proposal(j.Step, j.description))
 		j.url, j.warnings = pull.URL, warnings
 		return err
 	})
+}
+
+// edit changes an open pull request. If it was closed in that very moment and
+// its branch is gone, another run withdrew it, and the mark is put back.
+func (v *visit) edit(ctx context.Context, j *job, edit scm.Edit) error {
+	if err := v.forge.Edit(ctx, v.repo, j.Pull.Pull, edit); !errors.Is(err, scm.ErrClosedMeanwhile) {
+		return err
+	}
+	now, err := v.relist(ctx)
+	if err == nil && now.Branches[j.Branch] == "" {
+		withdrawal := reconcile.Step{Action: reconcile.Withdraw, Reason: "the update is no longer offered", Pull: j.Pull, Branch: j.Branch}
+		edit = withdrawal.Notice()
+		edit.Close, edit.Deleted = true, true
+		err = v.forge.Edit(ctx, v.repo, j.Pull.Pull, edit)
+	}
+	return cmp.Or(err, errChanged)
+}
+
+// ignoreClosed is for an edit that is right for a closed pull request too.
+func ignoreClosed(err error) error {
+	if errors.Is(err, scm.ErrClosedMeanwhile) {
+		return nil
+	}
+	return err
 }
 
 // write makes one write for each job, until the run halts. A stop lets a branch

@@ -436,7 +436,7 @@ func (s *simulation) settle() {
 		if slices.ContainsFunc(mine, s.frozen) {
 			continue
 		}
-		if len(mine) > 1 && !s.reopened[module] {
+		if len(mine) > 1 {
 			s.t.Errorf("%s has %d pull requests", module, len(mine))
 		}
 		for _, p := range mine {

@@ -143,6 +143,7 @@ func TestClosedIsAskedForOnlyAfterAChange(t *testing.T) {
 	ours, theirs := propose(site, repo, "tfbump/a", site.Bot), propose(site, repo, "tfbump/b", scmtest.Alice)
 	run(0, 0)
 	site.Close(repo, ours)
+	site.DeleteBranch(repo, "tfbump/a") // With it, the listing takes a second look that the stamp cannot vouch for.
 	run(1, 1)
 	run(1, 0)
 	must(t, site.Reopen(repo, ours))

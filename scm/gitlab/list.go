@@ -44,6 +44,7 @@ func (f *forge) List(ctx context.Context, sel scm.Selection) ([]*scm.Repo, error
 		return nil, err
 	}
 	err = inBatches(ctx, rest, 1, func(ctx context.Context, one []*scm.Repo) error {
+		f.takeStamp(one[0]) // It would miss what is closed between then and this look.
 		one[0].Err = f.completeAlone(ctx, one[0], sel.Bases)
 		sel.ShortenBodies(one[0])
 		return one[0].Err

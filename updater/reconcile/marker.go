@@ -38,6 +38,7 @@ type Marker struct {
 	Draft  bool     `json:"draft,omitempty"`
 	Labels []string `json:"labels,omitempty"`
 
+	Beside    bool `json:"beside,omitempty"` // it was opened beside a waiting major of its dependency
 	Breaking  bool `json:"breaking,omitempty"`
 	Unready   bool `json:"unready,omitempty"` // the callers need changes, or something was not checked
 	Retry     bool `json:"retry,omitempty"`   // the description is incomplete

@@ -120,11 +120,37 @@ func (s *State) taken(p *Pull) string {
 func (s *State) Open(base string) []plan.Pull {
 	var open []plan.Pull
 	for i := range s.Pulls {
-		if p := &s.Pulls[i]; p.Marker.Key() != (plan.Key{}) && s.home(p) == base {
+		if p := &s.Pulls[i]; p.Marker.Key() != (plan.Key{}) && s.home(p) == base && !s.outraced(p) {
 			open = append(open, plan.Pull{Key: p.Marker.Key(), Targets: p.Marker.Targets(), Draft: p.Draft, Frozen: s.taken(p) != ""})
 		}
 	}
 	return open
+}
+
+// siblings returns the open pull requests for other lines of a key's dependency.
+func (s *State) siblings(key plan.Key, base string) []*Pull {
+	var pulls []*Pull
+	for i := range s.Pulls {
+		p := &s.Pulls[i]
+		if k := p.Marker.Key(); k.Dep == key.Dep && k.Scope == key.Scope && k.Line != key.Line && s.home(p) == base {
+			pulls = append(pulls, p)
+		}
+	}
+	return pulls
+}
+
+// waiting reports whether a pull request lets others of its dependency go past.
+func (s *State) waiting(p *Pull) bool { return p.Draft || s.taken(p) != "" }
+
+// outraced reports whether a lower line has a pull request that was not meant
+// to stand beside this one: two runs saw different releases, or a person
+// reopened it. The plan is not told of this one, so it gives way.
+func (s *State) outraced(p *Pull) bool {
+	ours := p.Marker.Targets()
+	return len(ours) > 0 && !s.waiting(p) && slices.ContainsFunc(s.siblings(p.Marker.Key(), s.home(p)), func(other *Pull) bool {
+		theirs := other.Marker.Targets()
+		return !other.Marker.Beside && len(theirs) > 0 && theirs[0].Version.Less(ours[0].Version)
+	})
 }
 
 // Declined returns the pull requests for a base branch that people closed.

@@ -52,6 +52,7 @@ func missing(wanted, have []string) []string {
 func (s *State) Proposal(step *Step, d *Description) scm.Proposal {
 	marker, update := s.marker(step, d), step.Offer.Update
 	marker.Draft = d.Draft
+	marker.Beside = slices.ContainsFunc(s.siblings(update.Key, step.Base.Name), s.waiting)
 	return scm.Proposal{
 		Branch: step.Branch, Base: step.Base.Name, Title: step.Offer.Title, Body: seal("", d.Text, &marker), Draft: d.Draft,
 		Labels: update.Labels, Reviewers: update.Reviewers, Teams: update.Teams, Assignees: update.Assignees,
