@@ -142,15 +142,17 @@ func (s *slot) writeTag(n *pin, r release) (ref string, ok bool) {
 	return ref, target.Version.Compare(r.Version) == 0
 }
 
-// writeComment keeps the way in which a commit's comment spelled its version.
-func writeComment(old string, r release) string {
-	tag, ok := version.ParseTag(old)
-	if !ok || tag.Family == r.Family && strings.HasPrefix(old[len(tag.Family):], "v") == hasV(r) {
-		return r.Name
+// respell writes a tag's version with old's prefix and "v", where old only
+// mentions a release: in a commit's comment or a tracked string.
+func respell(old, name string) string {
+	was, ok := version.ParseTag(old)
+	if !ok {
+		return name
 	}
-	number := strings.TrimPrefix(r.Name[len(r.Family):], "v")
-	if strings.HasPrefix(old[len(tag.Family):], "v") {
+	tag, _ := version.ParseTag(name)
+	number := strings.TrimPrefix(name[len(tag.Family):], "v")
+	if strings.HasPrefix(old[len(was.Family):], "v") {
 		number = "v" + number
 	}
-	return tag.Family + number
+	return was.Family + number
 }

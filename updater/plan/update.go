@@ -78,7 +78,7 @@ func (s *slot) edit(n *pin, value string, to release) Edit {
 		e.Environment = strings.Join(n.environments(), ", ")
 	}
 	if n.Form == scan.Commit && n.CommentSite != (edit.Site{}) {
-		e.Comment = &edit.Change{Site: n.CommentSite, Old: n.Comment, New: writeComment(n.Comment, to)}
+		e.Comment = &edit.Change{Site: n.CommentSite, Old: n.Comment, New: respell(n.Comment, to.Name)}
 	}
 	return e
 }

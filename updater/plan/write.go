@@ -21,7 +21,10 @@ func (p *planner) write(s *slot, n *pin, r release) (value string, ok bool) {
 	case n.Form == scan.Commit:
 		return r.Commit, true
 	case s.addr.Type == source.Git || s.addr.Type == source.OCI:
-		return s.writeTag(n, r)
+		if value, ok = s.writeTag(n, r); n.Form == scan.Exact {
+			value = respell(n.Value, value)
+		}
+		return value, ok
 	case n.Form != scan.Range:
 		return s.writeVersion(n, r.Version), true
 	}

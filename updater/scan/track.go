@@ -21,6 +21,7 @@ var (
 	// A suffix counts only if it is a pre-release: 1.5.7-alpine is version 1.5.7.
 	versionText  = regexp.MustCompile(`v?\d+(?:\.\d+)+(?:-(?:alpha|beta|rc|pre|dev)(?:[.-]?\d+)*\b)?`)
 	quotedText   = regexp.MustCompile(`"([^"\\]*)"|'([^'\\]*)'`)
+	wholeValue   = regexp.MustCompile(`(?:[="']\s*|:\s+)([^\s="'&,;]+)`)
 	lineComment  = regexp.MustCompile(`\s(#|//|/\*|<!--)`)
 	variableHead = regexp.MustCompile(`^\s*variable\s.*\{\s*(#.*|//.*)?$`)
 	defaultLine  = regexp.MustCompile(`^\s*default\s*=`)
@@ -139,22 +140,15 @@ func (f *findings) trackLine(addr source.Addr, line place) {
 	if comment := lineComment.FindStringIndex(code); comment != nil {
 		code = code[:comment[0]]
 	}
-	form, spans := Exact, versionText.FindAllStringIndex(code, -1)
-	for _, m := range quotedText.FindAllStringIndex(code, -1) {
-		text := code[m[0]+1 : m[1]-1]
-		_, isTag := version.ParseTag(text)
-		_, notRange := constraint.Parse(addr.Dep().Kind, text)
-		tagged := addr.Type == source.Git || addr.Type == source.OCI
-		switch {
-		case tagged && isTag && !strings.ContainsAny(text, ":? ${}"):
-			form, spans = Tag, [][]int{{m[0] + 1, m[1] - 1}}
-		case !tagged && !isVersion(text) && text != "" && notRange == nil:
-			form, spans = Range, [][]int{{m[0] + 1, m[1] - 1}}
-		}
+	form, spans := Range, rangesIn(code, addr)
+	if addr.Type == source.Git || addr.Type == source.OCI {
+		form, spans = Tag, tagsIn(code, addr)
 	}
-	spans = slices.DeleteFunc(spans, func(span []int) bool {
-		return form == Exact && !isVersion(code[span[0]:span[1]])
-	})
+	if spans == nil {
+		form, spans = Exact, slices.DeleteFunc(versionText.FindAllStringIndex(code, -1), func(span []int) bool {
+			return !isVersion(code[span[0]:span[1]])
+		})
+	}
 	if len(spans) == 0 || slices.ContainsFunc(spans, func(span []int) bool { return code[span[0]:span[1]] != code[spans[0][0]:spans[0][1]] }) {
 		f.fail(line, "%s %s needs exactly one version on this line", trackWord, addr)
 		return
@@ -167,4 +161,30 @@ func (f *findings) trackLine(addr source.Addr, line place) {
 		}
 		f.add(pin, line.file, nil)
 	}
+}
+
+// rangesIn finds the quoted constraints that are more than a version.
+func rangesIn(code string, addr source.Addr) (spans [][]int) {
+	for _, m := range quotedText.FindAllStringIndex(code, -1) {
+		text := code[m[0]+1 : m[1]-1]
+		if _, err := constraint.Parse(addr.Dep().Kind, text); err == nil && text != "" && !isVersion(text) {
+			spans = append(spans, []int{m[0] + 1, m[1] - 1})
+		}
+	}
+	return spans
+}
+
+// tagsIn finds the values that can only be a tag's name. A bare number may be
+// written without its tag's "v", a repeated version must move everywhere, and
+// OWNER/REPO@v1.2.0 holds more than the tag.
+func tagsIn(code string, addr source.Addr) (spans [][]int) {
+	for _, m := range wholeValue.FindAllStringSubmatchIndex(code, -1) {
+		text := code[m[2]:m[3]]
+		tag, ok := version.ParseTag(text)
+		plain := tag.Family == "" && (!strings.HasPrefix(text, "v") || strings.Count(code, text) > 1)
+		if ok && !plain && !strings.ContainsAny(text, ":?${}") && !strings.Contains(tag.Family, addr.Path) {
+			spans = append(spans, m[2:])
+		}
+	}
+	return spans
 }
