@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"strings"
 )
 
 // attempt is what it takes to move a slot to one release.
@@ -9,7 +10,7 @@ type attempt struct {
 	*patch
 	// shadowed is set if the written pin would install another release.
 	shadowed bool
-	refusal  string // why a slot that must move along may not
+	refusal  string // why a pin, or a slot that must move along, may not
 	err      error
 	alone    *verdict // on the repository as it stands, once asked
 }
@@ -44,6 +45,9 @@ func (p *planner) attempt(s *slot, r release) *attempt {
 			a.shadowed = a.shadowed || !ok
 			if value == n.Value {
 				continue
+			}
+			if !strings.HasPrefix(value, n.Site.Prefix) {
+				a.refusal = fmt.Sprintf("the tag %s lacks the %q that the source puts before the value at %s; change both by hand", value, n.Site.Prefix, n.place())
 			}
 			a.pins[n.id] = value
 			for _, reached := range n.roots {
