@@ -117,10 +117,11 @@ func (s *scanner) readTerragrunt(found *inventory) (units []*unit, loose *findin
 			}
 		}
 	}
-	// A terragrunt.hcl that others include, or that has no module, is a parent and is not run itself.
+	// A terragrunt.hcl that others include, or that has no module, is a parent and is not run
+	// itself. A lock shows that it has been.
 	units = slices.DeleteFunc(units, func(u *unit) bool {
-		empty := len(u.Calls)+len(u.locals)+len(u.errors)+len(s.names(u.Dir, false)) == 0 && !s.exists(path.Join(u.Dir, lock.Name))
-		return empty || included[path.Join(u.Dir, unitFile)]
+		empty := len(u.Calls)+len(u.locals)+len(u.errors)+len(s.names(u.Dir, false)) == 0
+		return (empty || included[path.Join(u.Dir, unitFile)]) && !s.exists(path.Join(u.Dir, lock.Name))
 	})
 	units = slices.CompactFunc(units, func(a, b *unit) bool { return a.Dir == b.Dir })
 
