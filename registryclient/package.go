@@ -52,7 +52,7 @@ func (c *Client) Package(ctx context.Context, addr source.Addr, release Release)
 }
 
 func unreadable(addr source.Addr) error {
-	return denied("cannot read %s: only git, HTTP and OCI packages can be read", addr)
+	return denied("%s has no constant registry, git, HTTP or OCI source, and no other can be read", addr)
 }
 
 func registryKey(addr source.Addr, release Release) releaseKey {

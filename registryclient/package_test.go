@@ -143,7 +143,7 @@ func TestRefusedPackages(t *testing.T) {
 	}{
 		{"git::file://" + filepath.ToSlash(t.TempDir()), lasting, "refused"},
 		{"file://" + filepath.ToSlash(t.TempDir()), lasting, "refused"},
-		{"s3::https://bucket.example.test/a.zip?key=s3cret", lasting, "only git, HTTP and OCI"},
+		{"s3::https://bucket.example.test/a.zip?key=s3cret", lasting, "no constant registry, git, HTTP or OCI source"},
 		{"acme/other/aws", lasting, "refused"},
 		{files + "huge.tar", lasting, "limit of 1024 MiB"},
 		{files + "huge.zip", lasting, "limit of 1024 MiB"},

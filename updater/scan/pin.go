@@ -119,7 +119,7 @@ func (f *findings) reference(of subject, at, end place, value constant) PinID {
 	start, stop, ok := source.FindParameter(text, key)
 	if !ok || pin.Value == "" {
 		if pin.Value != "" {
-			f.skip(at, "%s is pinned to a digest, which names no version", of.label)
+			f.skip(at, "%s is pinned to a digest, which names no version; write ?tag= to get updates", of.label)
 		} else {
 			f.skip(at, "%s has no ?%s=, so it follows whatever is newest", of.label, key)
 		}
