@@ -8,8 +8,8 @@ inputs:
     description: Further arguments, separated by white space
     default: ""
   token:
-    description: The token that opens pull requests. Those of the job's own token start no workflows.
-    default: ${{ github.token }}
+    description: The token that opens pull requests; by default the job's own, whose pull requests start no workflows
+    default: ""
 runs:
   using: composite
   steps:
@@ -40,8 +40,9 @@ runs:
       env:
         COMMAND: ${{ inputs.command }}
         ARGS: ${{ inputs.args }}
-        # Under this name, tfbump can explain what the job's own token may not do.
-        GITHUB_TOKEN: ${{ inputs.token }}
+        TFBUMP_TOKEN: ${{ inputs.token || env.TFBUMP_TOKEN || github.token }}
+        # Where the two are the same, tfbump explains what the job's own token may not do.
+        GITHUB_TOKEN: ${{ github.token }}
       run: |
         set -f # acme/* is a pattern for tfbump, not for the shell.
         # shellcheck disable=SC2086

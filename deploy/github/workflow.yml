@@ -22,5 +22,5 @@ jobs:
     steps:
       - uses: YOUR-ORG/tfbump/deploy/github@main
         with:
-          # Pull requests from github.token start no workflows: set this secret to have them checked.
-          token: ${{ secrets.TFBUMP_TOKEN || github.token }}
+          # Without this secret the job's own token is used, whose pull requests start no workflows.
+          token: ${{ secrets.TFBUMP_TOKEN }}
