@@ -139,17 +139,28 @@ type checkout struct {
 
 func (c checkout) Remote(context.Context, *scm.Repo) (git.Remote, error) { return c.remote, nil }
 
+// folderHistory ends with the commits that the folder has, as it may be a shallow clone.
+type folderHistory struct {
+	*history
+	commits []string // newest first
+}
+
+func (h *folderHistory) Log(ctx context.Context, tip string, limit int) ([]git.Commit, error) {
+	return h.history.Log(ctx, tip, min(limit, len(h.commits)-slices.Index(h.commits, tip)))
+}
+
 // folderGate returns the gate for a folder, by the history of its HEAD, and the function that ends it.
 func (u *Updater) folderGate(ctx context.Context, top string) (_ plan.Gate, end func()) {
-	promoter := &promote.Promoter{Facts: u.facts, Cache: u.Cache, Now: u.Now()}
 	if !slices.ContainsFunc(u.Config.Policy.Environments, func(env config.Environment) bool { return env.After != "" }) {
 		return nil, func() {}
 	}
-	remote := git.Remote{URL: top, Trusted: true}
-	refs, err := u.Git.Refs(ctx, remote)
-	if err != nil || refs.HeadCommit == "" {
+	// It has no cache, as a shallow clone can gain history under the same HEAD.
+	promoter := &promote.Promoter{Facts: u.facts, Now: u.Now()}
+	commits, err := u.Git.FirstParents(ctx, top, promote.MaxCommits)
+	if err != nil || len(commits) == 0 {
 		return promoter.Gate(nil), func() {}
 	}
-	h := &history{clone: u.newClone(checkout{remote: remote}, &scm.Repo{}), head: refs.HeadCommit, policy: u.Config.Policy}
-	return promoter.Gate(h), h.close
+	forge := checkout{remote: git.Remote{URL: top, Trusted: true}}
+	h := &history{clone: u.newClone(forge, &scm.Repo{Name: "this repository"}), head: commits[0], policy: u.Config.Policy}
+	return promoter.Gate(&folderHistory{h, commits}), h.close
 }

@@ -139,6 +139,28 @@ func TestPromotionHoldsWhileTheEarlierEnvironmentCannotBeRead(t *testing.T) {
 	s.holds(fleetErrors(fleet), "cannot tell whether staging uses acme/net/aws")
 }
 
+func TestPromotionHoldsIfTheEarlierEnvironmentIsNowhere(t *testing.T) {
+	s := promotionStage(t, "")
+	s.release("net", "1.1.0")
+	s.waits(s.run(), "1.1.0: prod comes after staging, which is in none of the repositories")
+}
+
+func TestPromotionWithNoSoakNeedsNoReleaseDate(t *testing.T) {
+	s := promotionStage(t, "~> 1.0")
+	s.config = strings.Replace(s.config, ", soak: 3d", "", 1)
+	s.release("net", "1.1.0")
+	s.run("net 1.1.0 created")
+}
+
+func TestPromotionNamesAPinThatBothEnvironmentsShare(t *testing.T) {
+	s := promotionStage(t, "")
+	s.config = promotion
+	const call = "module \"app\" {\n  source = \"../app\"\n}\n"
+	s.push(scmtest.Files{"prod/net.tf": call, "staging/net.tf": call, "app/net.tf": moduleCall("net", "1.0.0")})
+	s.release("net", "1.1.0")
+	s.waits(s.run(), "1.1.0: staging does not have it yet; app/net.tf:3 is the pin of staging too")
+}
+
 func TestPromotionLooksAcrossRepositoriesInALimitedRun(t *testing.T) {
 	s := promotionStage(t, "")
 	s.release("net", "1.1.0")

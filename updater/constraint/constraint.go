@@ -118,6 +118,12 @@ func (s *Set) Contains(v version.Version) bool {
 	return true
 }
 
+// Allows is Contains for a rule's allowed, where "< 7" is meant to keep out all
+// of 7, although its pre-releases sort before it.
+func (s *Set) Allows(v version.Version) bool {
+	return s.Contains(v) && !slices.ContainsFunc(s.terms, func(t term) bool { return t.op == "<" && t.version == v.Release() })
+}
+
 // Excludes reports whether a "!=" term names v.
 func (s *Set) Excludes(v version.Version) bool {
 	for _, t := range s.terms {

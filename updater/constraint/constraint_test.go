@@ -110,6 +110,17 @@ func TestAdmitsOddSpellings(t *testing.T) {
 	}
 }
 
+func TestACeilingKeepsOutItsOwnPrereleases(t *testing.T) {
+	for c, want := range map[[2]string]bool{
+		{"< 7", "7.0.0-rc1"}: false, {"< 7", "6.14.0-rc1"}: true, {"~> 6.0", "7.0.0-rc1"}: false,
+		{"<= 7", "7.0.0-rc1"}: true, {"< 7.0.0-rc2", "7.0.0-rc1"}: true,
+	} {
+		if got := parse(t, provider, c[0]).Allows(version.Must(c[1])); got != want {
+			t.Errorf("%q allows %s = %v", c[0], c[1], got)
+		}
+	}
+}
+
 func TestParseRefusesWhatInitRefuses(t *testing.T) {
 	for dep, texts := range map[source.Dep][]string{
 		module:    {">= 1.0 < 2", "1.x", "^1.2", "1.0,", " ", "99999999999999999999999", strings.Repeat("1,", 600) + "1"},

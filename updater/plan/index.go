@@ -73,6 +73,7 @@ type batchKey struct {
 
 // index turns the scan into roots, slots and batches. It looks nothing up.
 func (p *planner) index() {
+	p.lockUsers = map[string][]*root{}
 	p.pins = make([]pin, len(p.Scan.Pins))
 	for i := range p.pins {
 		p.pins[i] = pin{Pin: &p.Scan.Pins[i], id: scan.PinID(i + 1)}

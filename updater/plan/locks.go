@@ -140,7 +140,7 @@ func (p *planner) firstLock(r *root, w want, layers []*patch) (release, error) {
 			return to, nil
 		}
 		young, err := p.tooYoung(w.addr, to, rules.MinAge)
-		if err != nil || young == "" && (rules.Allowed == nil || rules.Allowed.Contains(to.Version)) {
+		if err != nil || young == "" && (rules.Allowed == nil || rules.Allowed.Allows(to.Version)) {
 			return to, err
 		}
 		releases = releases[:from(releases, to.Version)]

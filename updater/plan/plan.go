@@ -37,7 +37,7 @@ type planner struct {
 
 // Make plans. What fails goes into the plan; the error is only the context's.
 func Make(ctx context.Context, in Input) (*Plan, error) {
-	p := &planner{Input: in, ctx: ctx, lockUsers: map[string][]*root{}}
+	p := &planner{Input: in, ctx: ctx}
 	p.index()
 	p.warm()
 

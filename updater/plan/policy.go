@@ -67,7 +67,7 @@ func (p *planner) excluded(s *slot, r release) string {
 		}
 	}
 	for _, rules := range s.rules {
-		if rules.Allowed != nil && !rules.Allowed.Contains(r.Version) {
+		if rules.Allowed != nil && !rules.Allowed.Allows(r.Version) {
 			return fmt.Sprintf("a rule allows only %s", rules.Allowed)
 		}
 	}
@@ -96,12 +96,24 @@ func (p *planner) withheld(s *slot, r release) (string, error) {
 	}
 	for _, rules := range s.rules {
 		if env := rules.Environment; p.Gate != nil && env != nil && env.After != "" {
-			if reason, err := p.Gate.Wait(p.ctx, s.dep, env, r.Version); reason != "" || err != nil {
-				return reason, err
+			if reason, err := p.Gate.Wait(p.ctx, s.dep, env, r.Version); err != nil {
+				return "", err
+			} else if reason != "" {
+				return reason + p.sharedWith(s, env.After, r), nil
 			}
 		}
 	}
 	return "", nil
+}
+
+// sharedWith names a pin that keeps the earlier environment from going first.
+func (p *planner) sharedWith(s *slot, earlier string, r release) string {
+	for _, n := range s.pins {
+		if value, _ := p.write(s, n, r); value != n.Value && slices.Contains(n.environments(), earlier) {
+			return fmt.Sprintf("; %s is the pin of %s too, so give each environment its own", n.place(), earlier)
+		}
+	}
+	return ""
 }
 
 func (p *planner) tooYoung(addr source.Addr, r release, minAge time.Duration) (string, error) {

@@ -58,7 +58,7 @@ func (g *gate) Wait(ctx context.Context, dep source.Dep, env *config.Environment
 		return fmt.Sprintf("%s comes after %s, and this folder has no git history to show what %[2]s has had", env.Name, env.After), nil
 	}
 	earlier, err := g.local.Do(ctx, env.After, func() (*users, error) { return findUsers(ctx, []Branch{g.own}, env.After), ctx.Err() })
-	if err == nil && len(earlier.byDep) == 0 && earlier.unknown == nil {
+	if err == nil && earlier.none() {
 		if g.Fleet == nil {
 			return fmt.Sprintf("%s comes after %s, which is not in this repository; tfbump run looks for it in the others", env.Name, env.After), nil
 		}
@@ -66,6 +66,10 @@ func (g *gate) Wait(ctx context.Context, dep source.Dep, env *config.Environment
 	}
 	if err != nil {
 		return "", err
+	}
+	if earlier.none() {
+		// It may be out of the token's sight, or of a CI job's one repository.
+		return fmt.Sprintf("%s comes after %s, which is in none of the repositories; list the one that has it under repositories", env.Name, env.After), nil
 	}
 
 	var best stay

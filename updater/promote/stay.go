@@ -62,7 +62,7 @@ type span struct{ from, until time.Time }
 func (t *timeline) read(ctx context.Context, v version.Version, soak time.Duration) (s stay, settled bool, err error) {
 	var run span // the unbroken stay being followed back
 	until := t.Now
-	for _, p := range t.past.Periods {
+	for i, p := range t.past.Periods {
 		var spans []span
 		reached := false
 		for _, h := range p.Holdings {
@@ -72,6 +72,9 @@ func (t *timeline) read(ctx context.Context, v version.Version, soak time.Durati
 			}
 			if len(admitted) == 0 || admitted[len(admitted)-1].Version.Less(v) {
 				continue
+			}
+			if i == 0 && soak == 0 && admitted[len(admitted)-1].Version.Compare(v) == 0 {
+				return stay{soaked: true}, true, nil // Having it now is enough, and needs no date.
 			}
 			reached = true
 			had, dated, err := t.span(ctx, h, admitted, v, span{p.Since, until})

@@ -12,9 +12,9 @@ import (
 	"github.com/tfbump/tfbump/updater/plan"
 )
 
-// maxCommits bounds how far back history is read. What was there before that
+// MaxCommits bounds how far back history is read. What was there before that
 // counts from then, which can only make a release wait longer.
-const maxCommits = 5000
+const MaxCommits = 5000
 
 // timeline is what one environment of a branch has had of one dependency,
 // newest first. It is read back only as far as questions need.
@@ -96,7 +96,7 @@ func (t *timeline) deepen(ctx context.Context) error {
 	commits := t.past.Commits + len(log) - 1
 	t.past = past{
 		Periods: periods, Oldest: log[len(log)-1].ID, Commits: commits,
-		Ended: len(log) < limit || commits >= maxCommits || len(periods[len(periods)-1].Holdings) == 0,
+		Ended: len(log) < limit || commits >= MaxCommits || len(periods[len(periods)-1].Holdings) == 0,
 	}
 	// A commit dated in the future leaves Since at this run's clock, which must not be kept.
 	if periods[0].Since.Before(t.Now) {

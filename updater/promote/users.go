@@ -20,6 +20,9 @@ type users struct {
 	timelines cache.Memo[timelineKey, *timeline]
 }
 
+// none reports that the environment is known to have no pins here.
+func (u *users) none() bool { return len(u.byDep) == 0 && u.unknown == nil }
+
 type user struct {
 	Branch
 	holdings []plan.Holding
