@@ -93,7 +93,11 @@ func Default() *Config {
 func Parse(name string, content []byte) (*Config, error) {
 	c := Default()
 	d := &decoder{file: name}
-	d.policy(d.document(content), c.Policy, d.operatorKeys(c))
+	top := d.document(content)
+	d.policy(top, c.Policy, d.operatorKeys(c))
+	if len(d.errs) == 0 && len(c.Repositories) > 0 {
+		values(d, top.child("repositories"), func(name string) (string, error) { return name, c.Platform.CheckOwner(name) })
+	}
 	if err := d.err(); err != nil {
 		return nil, err
 	}

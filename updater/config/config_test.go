@@ -107,7 +107,7 @@ func TestEveryKey(t *testing.T) {
 	}
 
 	s := got.Policy.Settings(Subject{Path: "main.tf", Dep: source.Dep{Kind: source.KindProvider, Name: "hashicorp/aws"}})
-	if !s.Allowed.Contains(version.Must("6.9.0")) || s.Allowed.Contains(version.Must("6.10.0")) {
+	if !s.Allowed.Allows(version.Must("6.9.0")) || s.Allowed.Allows(version.Must("6.10.0")) {
 		t.Error("allowed is not < 6.10")
 	}
 	s.Allowed = nil
@@ -218,6 +218,12 @@ func TestFaultsGiveLineAndRemedy(t *testing.T) {
 		{"environments:\n- name: dev\n  soak: 1d", `3: soak: it needs after`},
 		{"environments:\n- name: prod\n  after: stage", `3: after: "stage" is not an environment`},
 		{"environments:\n- {name: prod, after: dev}\n- {name: dev, after: prod}", `2: after: prod after dev after prod is a circle`},
+		{"rules:\n- match: {name: a/b}\n  ignore: true", `2: unknown key "name"; did you mean "names"?`},
+		{`platform: {type: local, url: "C:\git"}`, `1: a backslash has a meaning of its own`},
+		{`platform: {type: local, url: "C:\Users\me"}`, `1: a backslash has a meaning of its own`},
+		{"exclude: [../old]", `1: exclude: "../old" can match nothing`},
+		{"environments:\n- {name: prod, paths: ['C:/infra/prod']}", `2: paths: "C:/infra/prod" can match nothing`},
+		{"repositories:\n- a/*\n- acme\nplatform: {type: gitlab}", `3: repositories: "acme" is not a repository's name; write OWNER/REPO, or acme/* for all`},
 		{"majors: x\nsplit: y", "1: majors: \"x\" is not known; use step, latest or never\nc.yaml:2: split"},
 	} {
 		_, err := Parse("c.yaml", []byte(tc[0]))

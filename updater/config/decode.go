@@ -97,6 +97,8 @@ func (d *decoder) unknown(n *node, known keys) {
 	switch lower := strings.ToLower(key); {
 	case strings.Contains(lower, "token"), strings.Contains(lower, "password"), strings.Contains(lower, "secret"), lower == "private_key", lower == "app_key":
 		advice = "secrets come only from the environment: set TFBUMP_TOKEN, or TFBUMP_APP_KEY for a GitHub App"
+	case known[key+"s"] != nil:
+		advice = fmt.Sprintf("did you mean %q?", key+"s")
 	case home(key) != "":
 		advice = "it belongs " + home(key)
 	}

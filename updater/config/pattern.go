@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -98,6 +99,8 @@ func checkGlob(glob string) error {
 		return fmt.Errorf("%q looks like a regular expression; write a glob, with * and **", glob)
 	case strings.Contains(strings.NewReplacer(`\[`, "", `\]`, "", `\{`, "", `\}`, "").Replace(glob), `\`):
 		return fmt.Errorf(`"%s" has a backslash; write %q`, glob, strings.ReplaceAll(glob, `\`, "/"))
+	case slices.Contains(strings.Split(glob, "/"), ".."), strings.Index(glob, ":/") == 1:
+		return fmt.Errorf("%q can match nothing; start a path at the top of the repository", glob)
 	case !doublestar.ValidatePattern(glob):
 		return fmt.Errorf("%q is not a glob; close its [ or {", glob)
 	}

@@ -255,4 +255,12 @@ func CheckRepository(text string) error {
 	return checkGlob(strings.TrimPrefix(text, "!"))
 }
 
+// CheckOwner refuses a repository's name that lacks the owner which a forge needs.
+func (p Platform) CheckOwner(name string) error {
+	if p.Type == "" || p.Type == "local" || strings.ContainsAny(name, "/*!{") {
+		return nil
+	}
+	return fmt.Errorf("%q is not a repository's name; write OWNER/REPO, or %[1]s/* for all of that owner's", name)
+}
+
 func parseRepository(text string) (string, error) { return text, CheckRepository(text) }

@@ -151,6 +151,8 @@ func (r *reader) syntax(line int, message string) {
 		r.failAt(line, "the line is indented with a tab; YAML needs spaces")
 	case strings.HasPrefix(text, "```"):
 		r.failAt(line, "this is a Markdown fence, copied with the YAML; remove it")
+	case strings.Contains(text, `"`) && strings.Contains(text, `\`):
+		r.failAt(line, "a backslash has a meaning of its own in double quotes; write / instead, or use single quotes")
 	case strings.Contains(message, "already defined"):
 		r.failAt(line, "%s; keep one of them", message)
 	default:

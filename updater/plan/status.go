@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/updater/constraint"
@@ -135,11 +136,24 @@ func (p *planner) hints(outcomes map[*slot]outcome) (hints []string) {
 	}
 	if len(p.Scan.Pins) == 0 && len(p.slots) == 0 && len(p.Scan.Errors) == 0 {
 		hints = append(hints, "No Terraform or OpenTofu pins were found.")
+	} else if len(outcomes) == 0 && len(p.Only) == 0 && len(p.Scan.Errors) == 0 && !p.within("") {
+		hints = append(hints, fmt.Sprintf("No pins were found in %s, but the repository has some elsewhere.", p.Dir))
 	}
 	for _, name := range p.Only {
 		if p.Repository == "" && !slices.ContainsFunc(p.slots, func(s *slot) bool { return sameName(name, s.dep) }) {
-			hints = append(hints, fmt.Sprintf("No dependency is named %q.", name))
+			hints = append(hints, fmt.Sprintf("No dependency is named %q.%s", name, p.meant(name)))
 		}
 	}
 	return hints
+}
+
+// meant suggests a dependency for a part of its name, or its name with a host.
+func (p *planner) meant(name string) string {
+	name = strings.ToLower(name)
+	for _, s := range p.slots {
+		if full := strings.ToLower(s.dep.Name); strings.Contains(full, name) || strings.HasSuffix(name, "/"+full) {
+			return fmt.Sprintf(" Did you mean %s?", s.dep.Name)
+		}
+	}
+	return ""
 }

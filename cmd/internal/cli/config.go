@@ -8,12 +8,32 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/tfbump/tfbump/updater/config"
 )
 
-// configName is the operator's file, as the user knows it.
-func (a *app) configName() string { return cmp.Or(a.configFile, config.FileName) }
+// configName is the operator's file, as the user knows it: that of --config,
+// else the working folder's, else the one at the top of its repository, where
+// init writes it.
+func (a *app) configName() string {
+	if a.configFile == "" && !exists(a.Path(config.FileName)) {
+		if f, err := a.locate(nil); err == nil {
+			return a.configAt(f.top)
+		}
+	}
+	return cmp.Or(a.configFile, config.FileName)
+}
+
+func (a *app) configAt(top string) string { return a.shortest(filepath.Join(top, config.FileName)) }
+
+// misnamed refuses to pass over a file whose name is nearly that of a missing config.
+func (a *app) misnamed(missing string) error {
+	if yml := strings.TrimSuffix(missing, ".yaml") + ".yml"; exists(a.Path(yml)) {
+		return fmt.Errorf("rename %s to %s, or name it with --config", yml, config.FileName)
+	}
+	return nil
+}
 
 // readConfig reads just enough for the parser to refuse a file that is too large.
 func (a *app) readConfig(name string) ([]byte, error) {
@@ -42,10 +62,7 @@ func (a *app) config() (*config.Config, error) {
 	if a.configFile != "" || !errors.Is(err, fs.ErrNotExist) {
 		return cfg, err
 	}
-	if misnamed := "renovate-like.yml"; exists(a.Path(misnamed)) {
-		return nil, fmt.Errorf("rename %s to %s, or name it with --config", misnamed, config.FileName)
-	}
-	return config.Default(), nil
+	return config.Default(), cmp.Or(a.misnamed(config.FileName), a.misnamed(a.configName()))
 }
 
 // layeredConfig lays a repository's own file over the operator's.
@@ -72,6 +89,11 @@ func (a *app) fleetConfig(repositories []string) (*config.Config, error) {
 	cfg, err := a.config()
 	if err == nil {
 		err = a.Resolve(cfg, a.configName())
+	}
+	for _, name := range repositories {
+		if err == nil {
+			err = cfg.Platform.CheckOwner(name)
+		}
 	}
 	if err == nil && len(repositories)+len(cfg.Repositories) == 0 && cfg.Platform.Type != "local" {
 		err = fmt.Errorf(`which repositories? Name them as OWNER/REPO, or set repositories: ["OWNER/*"] in %s`, a.configName())
@@ -118,11 +140,19 @@ func (a *app) folder(args []string) (f folder, err error) {
 	if f, err = a.locate(args); err != nil {
 		return f, err
 	}
-	own := a.shortest(filepath.Join(f.top, config.FileName))
+	if name := filepath.Base(f.top); config.Guess(name) != "" && !exists(filepath.Join(f.top, ".git")) {
+		a.note("%s is in no git repository, so it is read alone and its name gives no environment. For that, name the folder above it.", name)
+	}
+	own := a.configAt(f.top)
 	switch hasOwn := exists(a.Path(own)); {
 	case !hasOwn:
-		if a.configFile == "" && exists(a.Path(config.FileName)) {
-			a.note("Using the %s of the working folder, as %s has none.", config.FileName, f.top)
+		if a.configFile == "" {
+			if err := a.misnamed(own); err != nil {
+				return f, err
+			}
+			if name := a.configName(); exists(a.Path(name)) {
+				a.note("Using the working folder's config, %s, as %s has none.", name, f.top)
+			}
 		}
 		f.config, err = a.config()
 	case a.configFile == "":

@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,7 +46,7 @@ origin remote. It never overwrites a file.`,
 			if err != nil {
 				return err
 			}
-			name := cmp.Or(a.configFile, a.shortest(filepath.Join(f.top, config.FileName)))
+			name := cmp.Or(a.configFile, a.configAt(f.top))
 			tree, err := scan.Tree(cmd.Context(), os.DirFS(f.top), scan.Options{})
 			if err != nil {
 				return err

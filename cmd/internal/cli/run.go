@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -73,6 +75,11 @@ func (a *app) run(ctx context.Context, opts updater.RunOptions, view output.View
 		advice = append(advice, "No repository matched. Check the patterns, and that the token can see the repositories; "+
 			"a glob passes over archived, empty, forked and mirrored ones.")
 	}
+	for _, name := range opts.Only {
+		if len(fleet.Repositories) > 0 && opts.Shards < 2 && !uses(fleet, name) {
+			advice = append(advice, fmt.Sprintf("No dependency is named %q. tfbump report lists their names.", name))
+		}
+	}
 	for _, text := range advice {
 		a.note("%s", text)
 	}
@@ -88,6 +95,13 @@ func (a *app) run(ctx context.Context, opts updater.RunOptions, view output.View
 		return exitFailed
 	}
 	return nil
+}
+
+// uses reports whether a run met the dependency, or may have missed it.
+func uses(fleet *updater.Fleet, name string) bool {
+	return !fleet.ResumeAt.IsZero() || slices.ContainsFunc(fleet.Repositories, func(r *updater.Result) bool {
+		return len(r.Errors) > 0 || slices.ContainsFunc(r.Pins, func(pin updater.Pin) bool { return strings.EqualFold(pin.Name, name) })
+	})
 }
 
 // runFleet makes one run. The end of ctx stops it between writes.

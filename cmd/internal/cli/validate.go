@@ -2,12 +2,10 @@ package cli
 
 import (
 	"fmt"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tfbump/tfbump/cmd/internal/output"
-	"github.com/tfbump/tfbump/updater/config"
 )
 
 func (a *app) validateCommand() *cobra.Command {
@@ -21,8 +19,6 @@ With --config as well, FILE is checked as a repository's own file, laid over tha
 			name := a.configName()
 			if len(args) > 0 {
 				name = args[0]
-			} else if f, err := a.locate(nil); err == nil && a.configFile == "" && !exists(a.Path(name)) {
-				name = a.shortest(filepath.Join(f.top, config.FileName))
 			}
 			read := a.parseConfig
 			if len(args) > 0 && a.configFile != "" {

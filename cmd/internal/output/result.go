@@ -49,6 +49,7 @@ func (v View) Sections(p *Page, r *updater.Result) {
 	}
 	results := []*updater.Result{r}
 	v.held(p, results)
+	v.notes(p, "", "Waiting", gather(results, waiting))
 	v.skipped(p, results)
 	if v.All {
 		pins(p, r.Pins)
@@ -208,6 +209,24 @@ func (v View) held(p *Page, results []*updater.Result) {
 		}
 		return []Cell{{Text: andMore(h.repository, others)}, {Text: release(h)}, {Text: h.item.Reason, Color: Dim}}
 	}))
+}
+
+// waiting lists the held pins that neither a held release nor an error
+// explains, such as one whose major comes after this update.
+func waiting(r *updater.Result) (notes []updater.Error) {
+	explained := map[string]bool{}
+	for _, h := range r.Held {
+		explained[h.Name] = true
+	}
+	for _, e := range r.Errors {
+		explained[e.Message] = true
+	}
+	for _, pin := range r.Pins {
+		if pin.State == plan.IsHeld && !explained[pin.Name] && !explained[pin.Reason] {
+			notes = append(notes, updater.Error{File: pin.File, Line: pin.Line, Message: pin.Reason})
+		}
+	}
+	return notes
 }
 
 // notes lists messages about places, folded by message.
