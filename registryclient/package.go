@@ -17,6 +17,8 @@ type Package struct {
 	// derived from the package can be cached for good. It is empty if the
 	// content may change.
 	ID string
+	// Commit is set if the files are a git repository's at that commit.
+	Commit string
 	// Open returns the files, and the folder in them that the address without
 	// its Subdir stands for ("." unless the registry points into a package).
 	// The FS may have scan's Prefetch and ObjectID methods.
@@ -63,7 +65,7 @@ func registryKey(addr source.Addr, release Release) releaseKey {
 }
 
 func (c *Client) gitPackage(addr source.Addr, commit string) *Package {
-	return &Package{ID: "git " + commit, Open: func(ctx context.Context) (fs.FS, string, error) {
+	return &Package{ID: "git " + commit, Commit: commit, Open: func(ctx context.Context) (fs.FS, string, error) {
 		repo, err := c.fetch(ctx, addr, packageFilter(addr), commit)
 		if err != nil {
 			return nil, "", err
@@ -128,11 +130,12 @@ func (c *Client) registryPackage(ctx context.Context, key releaseKey) (*Package,
 	if err != nil {
 		return nil, err
 	}
-	id := "registry " + key.String()
+	id, commit := "registry "+key.String(), ""
 	if from.Addr.Type == source.Git {
-		id = strings.TrimSuffix("git "+from.Addr.Ref+"//"+from.Addr.Subdir, "//")
+		commit = from.Addr.Ref
+		id = strings.TrimSuffix("git "+commit+"//"+from.Addr.Subdir, "//")
 	}
-	return &Package{ID: id, Open: func(ctx context.Context) (fs.FS, string, error) {
+	return &Package{ID: id, Commit: commit, Open: func(ctx context.Context) (fs.FS, string, error) {
 		if from.Addr.Type != source.Archive {
 			addr, err := c.withLogin(ctx, key, from)
 			if err != nil {

@@ -195,7 +195,7 @@ func TestOCICredentials(t *testing.T) {
 		c := w.run(home(t, files))
 		wantMain(t, c, address, "1.0.0", "private")
 		wantMain(t, c, address+"?digest="+digest, "", "private")
-		equal(t, c.Public(t.Context(), module(address), release("1.0.0")), false)
+		wantPrivate(t, c, address, "1.0.0")
 	}
 	w.wantNotCached("s3cret")
 }

@@ -11,41 +11,48 @@ import (
 )
 
 // Public reports whether anyone can read the upstream, and its package, with
-// no credentials. In doubt it says no.
-func (c *Client) Public(ctx context.Context, addr source.Addr, release Release) bool {
+// no credentials. In doubt it says no, with an error if the doubt may pass.
+func (c *Client) Public(ctx context.Context, addr source.Addr, release Release) (bool, error) {
 	if addr.Type == source.Core {
-		return true
+		return true, nil
 	}
-	if !c.anonymous(ctx, addr) {
-		return false
+	if public, err := c.anonymous(ctx, addr); !public {
+		return false, err
 	}
 	if addr.Type == source.Registry {
 		from, err := c.origin(ctx, registryKey(addr, release))
-		if err != nil || from.Login || from.Addr.Type != source.Archive && !c.anonymous(ctx, from.Addr) {
-			return false
+		if err != nil || from.Login {
+			return false, optional(err)
+		}
+		if from.Addr.Type != source.Archive {
+			if public, err := c.anonymous(ctx, from.Addr); !public {
+				return false, err
+			}
 		}
 	}
 	// Any registry can name a private repository as its source, and we might be
 	// able to read it. One that we cannot read gives nothing away.
 	repo, ok, err := c.SourceRepository(ctx, addr, release)
-	if !ok || c.anonymous(ctx, repo) {
-		return err == nil
+	if !ok {
+		return err == nil, optional(err)
+	}
+	if public, err := c.anonymous(ctx, repo); public || err != nil {
+		return public, err
 	}
 	_, err = c.gitRefs(ctx, repo)
-	return isDenied(err)
+	return isDenied(err), optional(err)
 }
 
 // anonymous reports whether an upstream answers a request without credentials.
-func (c *Client) anonymous(ctx context.Context, addr source.Addr) bool {
+func (c *Client) anonymous(ctx context.Context, addr source.Addr) (bool, error) {
 	if addr.Login != "" {
-		return false
+		return false, nil
 	}
 	addr = addr.Package()
-	public, _ := c.public.Do(ctx, addr, func() (bool, error) {
+	return c.public.Do(ctx, addr, func() (bool, error) {
 		err := c.askAnonymously(ctx, addr)
-		return err == nil, err
+		return err == nil, optional(err)
 	})
-	return public
 }
 
 func (c *Client) askAnonymously(ctx context.Context, addr source.Addr) error {
@@ -76,8 +83,8 @@ func (c *Client) askAnonymously(ctx context.Context, addr source.Addr) error {
 			return nil
 		})
 	case source.OCI:
-		if err := c.newImage(addr, nil).Tags(ctx, "", func([]string) error { return fs.SkipAll }); !errors.Is(err, fs.SkipAll) {
-			return err
+		if err := c.newImage(addr, nil).Tags(ctx, "", func([]string) error { return fs.SkipAll }); err != nil && !errors.Is(err, fs.SkipAll) {
+			return c.ociError(ctx, addr, err)
 		}
 		return nil
 	}

@@ -87,7 +87,7 @@ func TestPrivateRegistries(t *testing.T) {
 			wantMain(t, c, address, "0.3.10", "private")
 			requests := w.Requests("")
 			equal(t, requests[len(requests)-1].Authorization, "")
-			equal(t, c.Public(t.Context(), module(address), release("0.3.10")), false)
+			wantPrivate(t, c, address, "0.3.10")
 			w.wantNotCached("s3cret")
 			w.wantNotCached("download-secret")
 		})
@@ -204,8 +204,15 @@ func TestSourceRepositoriesAndWhoCanReadThem(t *testing.T) {
 		if err != nil || ok != (test.repo != "") || repo.String() != test.repo {
 			t.Errorf("%s: the source is %q, %v; want %q", test.addr, repo, err, test.repo)
 		}
-		if got := c.Public(t.Context(), test.addr, registryclient.Release{Name: "1.0.0"}); got != test.public {
-			t.Errorf("%s: public = %v", test.addr, got)
+		if got, err := c.Public(t.Context(), test.addr, registryclient.Release{Name: "1.0.0"}); got != test.public || err != nil {
+			t.Errorf("%s: public = %v, %v", test.addr, got, err)
 		}
+	}
+}
+
+func wantPrivate(t *testing.T, c *registryclient.Client, address, name string) {
+	t.Helper()
+	if public, err := c.Public(t.Context(), module(address), release(name)); public || err != nil {
+		t.Errorf("%s: public = %v, %v", address, public, err)
 	}
 }

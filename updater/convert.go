@@ -17,11 +17,15 @@ func shown(v version.Version) string {
 	return v.String()
 }
 
+func newHeld(h plan.Held) Held {
+	return Held{Name: h.Dep.Name, Version: shown(h.Version), Reason: transport.Mask(h.Reason)}
+}
+
 // newResult carries over all of a plan but its updates.
 func newResult(p *plan.Plan) *Result {
 	r := &Result{Updates: []Update{}, Held: []Held{}, Skipped: []Skipped{}, Errors: []Error{}, Hints: p.Hints}
 	for _, h := range p.Held {
-		r.Held = append(r.Held, Held{Name: h.Dep.Name, Version: shown(h.Version), Reason: transport.Mask(h.Reason)})
+		r.Held = append(r.Held, newHeld(h))
 	}
 	for _, n := range p.Skipped {
 		r.Skipped = append(r.Skipped, Skipped{File: n.File, Line: n.Line, Reason: transport.Mask(n.Message)})

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tfbump/tfbump/scm/cache"
+	"github.com/tfbump/tfbump/updater/describe"
 	"github.com/tfbump/tfbump/updater/describe/markup"
 	"github.com/tfbump/tfbump/updater/reconcile"
 )
@@ -26,7 +27,7 @@ func (v *visit) keepDashboard(ctx context.Context, results []*Result) {
 		return
 	}
 	key := fmt.Sprint(v.repo.CloneURL, v.repo.ID)
-	body := dashboard(results, v.declines(), v.repo.Public)
+	body := dashboard(results, v.heldFor(ctx), v.declines(), v.repo.Public)
 	if last, _ := cache.Get[string](v.Cache, "dashboard", key); last == body {
 		return
 	}
@@ -35,6 +36,22 @@ func (v *visit) keepDashboard(ctx context.Context, results []*Result) {
 		return
 	}
 	cache.Put(v.Cache, "dashboard", key, body)
+}
+
+// heldFor returns each base branch's held releases, with reasons that the repository's readers may see.
+func (v *visit) heldFor(ctx context.Context) map[string][]Held {
+	held := map[string][]Held{}
+	for _, b := range v.bases {
+		if b.err != nil {
+			continue
+		}
+		for _, h := range b.Plan.Held {
+			// A doubt that passes changes the text, so the next run writes it anyway.
+			h.Reason, _ = v.describer.Reason(ctx, h.Reason, h.Quotes, describe.Audience{Public: v.repo.Public})
+			held[b.Name] = append(held[b.Name], newHeld(h))
+		}
+	}
+	return held
 }
 
 // declines returns the closed pull requests that hold something back.
@@ -50,7 +67,7 @@ func (v *visit) declines() []reconcile.Pull {
 
 // dashboard says how things stand and not what this run did, so that a second
 // run has the same text.
-func dashboard(results []*Result, declines []reconcile.Pull, public bool) string {
+func dashboard(results []*Result, heldOn map[string][]Held, declines []reconcile.Pull, public bool) string {
 	var open, held, declined, failed []string
 	for _, result := range results {
 		on := ""
@@ -66,7 +83,7 @@ func dashboard(results []*Result, declines []reconcile.Pull, public bool) string
 				held = append(held, markup.Code(u.Name+" "+u.To)+on+": "+quote(u.Reason))
 			}
 		}
-		for _, h := range result.Held {
+		for _, h := range heldOn[result.Base] {
 			held = append(held, markup.Code(h.Name+" "+h.Version)+on+": "+quote(h.Reason))
 		}
 		for _, e := range result.Errors {

@@ -45,5 +45,6 @@ func New(opts Options) *Updater {
 	if opts.Progress == nil {
 		opts.Progress = func(int, int, string) {}
 	}
-	return &Updater{Options: opts, facts: facts.New(opts.Registry, opts.Cache), describer: describe.New(opts.Registry, opts.Cache)}
+	known := facts.New(opts.Registry, opts.Cache)
+	return &Updater{Options: opts, facts: known, describer: describe.New(opts.Registry, opts.Cache, known.Changelogs)}
 }

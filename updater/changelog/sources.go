@@ -64,10 +64,9 @@ func (s *search) atCommit(ctx context.Context, repo *git.Repo, commit, ref strin
 func (s *search) atTarget(ctx context.Context, pkg *registryclient.Package) (snapshot, bool) {
 	if pkg != nil {
 		if files, dir, err := pkg.Open(ctx); s.ok(err) {
-			at := snapshot{files: files, id: pkg.ID, dir: path.Join(dir, s.Addr.Subdir), site: s.site}
+			at := snapshot{files: files, id: pkg.ID, dir: path.Join(dir, s.Addr.Subdir), site: s.site, ref: pkg.Commit}
 			// A package from git is the repository at a commit, so its links need no list of tags.
-			if commit, ok := strings.CutPrefix(pkg.ID, "git "); ok {
-				at.ref, _, _ = strings.Cut(commit, "/")
+			if pkg.Commit != "" {
 				return at, true
 			}
 			// The package may be all that we can read; then it has no links.

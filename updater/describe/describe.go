@@ -28,8 +28,8 @@ type Describer struct {
 }
 
 // New returns a Describer.
-func New(client *registryclient.Client, store *cache.Store) *Describer {
-	return &Describer{client, moddiff.NewLoader(client, store), changelog.NewFinder(client, store)}
+func New(client *registryclient.Client, store *cache.Store, changelogs *changelog.Finder) *Describer {
+	return &Describer{client, moddiff.NewLoader(client, store), changelogs}
 }
 
 // Audience is where a description is shown.
@@ -51,8 +51,9 @@ type upstream struct {
 	plan.Move
 	comparisons []*comparison
 	excerpt     *changelog.Excerpt // empty if the release in use stays the same
-	// private is set if the audience may not read the upstream's own words.
-	private bool
+	// private is set if the audience may not read the upstream's own words,
+	// and unsure if that is only for a failure that may pass.
+	private, unsure bool
 	// of is " of NAME" where an update has several moves.
 	of string
 }
@@ -76,10 +77,11 @@ func (d *Describer) Describe(ctx context.Context, u *plan.Update, review *Review
 		all[c.move].comparisons = append(all[c.move].comparisons, c)
 	}
 
-	result := Description{Breaking: review.Breaking, Retry: review.Retry}
+	u, retry := d.censor(ctx, *u, to)
+	result := Description{Breaking: review.Breaking, Retry: review.Retry || retry}
 	for _, up := range all {
 		result.Breaking = result.Breaking || len(up.entries(changelog.Breaking)) > 0
-		result.Retry = result.Retry || up.excerpt.Retry()
+		result.Retry = result.Retry || up.unsure || up.excerpt.Retry()
 	}
 	var p page
 	p.verdict(u, all, review.Draft && to.Forge != "" && to.Forge != "local")
@@ -105,11 +107,8 @@ func (d *Describer) Describe(ctx context.Context, u *plan.Update, review *Review
 
 func (d *Describer) learn(ctx context.Context, up *upstream, to Audience) {
 	if to.Public && (moves(up.Move) || len(up.Warnings) > 0 || up.To.Deprecation != "") {
-		up.private = !d.client.Public(ctx, up.Addr, up.To)
-		// A repository's own rules can name any source_url, also one that only our token opens.
-		if repo, err := changelog.Repository(up.SourceURL); up.SourceURL != "" && !up.private {
-			up.private = err == nil && !d.client.Public(ctx, repo, registryclient.Release{})
-		}
+		public, err := d.public(ctx, up.Move)
+		up.private, up.unsure = !public, err != nil
 	}
 	if !moves(up.Move) {
 		return

@@ -15,6 +15,7 @@ import (
 	"github.com/tfbump/tfbump/registryclient/registrytest"
 	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/registryclient/version"
+	"github.com/tfbump/tfbump/updater/changelog"
 	"github.com/tfbump/tfbump/updater/config"
 	"github.com/tfbump/tfbump/updater/edit"
 	"github.com/tfbump/tfbump/updater/facts"
@@ -51,11 +52,12 @@ func (w *world) run(repository files) (*Describer, *plan.Update) {
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	p, err := plan.Make(w.t.Context(), plan.Input{Scan: scanned, Policy: config.Default().Policy, Facts: facts.New(client, opts.Cache)})
+	known := facts.New(client, opts.Cache)
+	p, err := plan.Make(w.t.Context(), plan.Input{Scan: scanned, Policy: config.Default().Policy, Facts: known})
 	if err != nil || len(p.Updates) == 0 {
 		w.t.Fatalf("no update: %v, %+v", err, p)
 	}
-	return New(client, opts.Cache), &p.Updates[0]
+	return New(client, opts.Cache, known.Changelogs), &p.Updates[0]
 }
 
 func (w *world) describe(repository files, to Audience) (*Review, Description) {
@@ -249,7 +251,8 @@ func TestWhatCannotBeReadIsNotCalledSafe(t *testing.T) {
 	_, u := w.run(repository)
 	for status, retry := range map[int]bool{503: true, 403: false} {
 		heal := w.Fail(registrytest.Fault{Match: "download", Status: status})
-		d := New(w.Client(t), nil)
+		client := w.Client(t)
+		d := New(client, nil, changelog.NewFinder(client, nil))
 		review := d.Review(t.Context(), u)
 		if !review.Draft || review.Retry != retry {
 			t.Errorf("after %d the review is %+v", status, review)

@@ -124,6 +124,9 @@ func (p *page) changelog(up upstream) {
 	switch {
 	case !moves(up.Move):
 		return
+	case up.unsure:
+		p.say(rankNote, "The changelog"+up.of+" and other upstream text are left out for now, as a host did not say whether they are public. The next run will try again.")
+		return
 	case up.private:
 		p.say(rankNote, "The changelog"+up.of+" and other upstream text are left out, as this repository is public and reading them may need credentials.")
 		return

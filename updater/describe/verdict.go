@@ -142,14 +142,7 @@ func summary(all []upstream) string {
 }
 
 func unchecked(u *plan.Update, all []upstream) []string {
-	var lines []string
-	for _, text := range u.Unchecked {
-		// It may name what a private module calls.
-		if slices.ContainsFunc(all, func(up upstream) bool { return up.private }) {
-			text = "whether it installs, as tfbump cannot read all that it needs; the run's output says what"
-		}
-		lines = append(lines, sentence(text))
-	}
+	lines := distinct(u.Unchecked, sentence)
 	for _, up := range all {
 		for _, c := range up.comparisons {
 			if c.err != nil {

@@ -20,9 +20,11 @@ import (
 // each package once, and keeps the result for good if the package cannot change.
 type Facts struct {
 	*registryclient.Client
-	store      *cache.Store
-	changelogs *changelog.Finder
-	needs      cache.Memo[needsKey, *scan.Needs]
+	// Changelogs is for descriptions too, so that a run reads each one once.
+	Changelogs *changelog.Finder
+
+	store *cache.Store
+	needs cache.Memo[needsKey, *scan.Needs]
 }
 
 type needsKey struct {
@@ -33,7 +35,7 @@ type needsKey struct {
 
 // New returns the facts for a run.
 func New(client *registryclient.Client, store *cache.Store) *Facts {
-	return &Facts{Client: client, store: store, changelogs: changelog.NewFinder(client, store)}
+	return &Facts{Client: client, store: store, Changelogs: changelog.NewFinder(client, store)}
 }
 
 // Needs reads what addr.Subdir of a release requires.
@@ -62,7 +64,7 @@ func (f *Facts) Needs(ctx context.Context, addr source.Addr, release registrycli
 // Guide names the upgrade guide from one release to another, if there is one that can be found.
 func (f *Facts) Guide(ctx context.Context, addr source.Addr, from, to registryclient.Release) string {
 	addr.Subdir = "" // The guide is asked for when that folder is gone.
-	guides := f.changelogs.Find(ctx, changelog.Range{Addr: addr, From: from, To: to}).Guides
+	guides := f.Changelogs.Find(ctx, changelog.Range{Addr: addr, From: from, To: to}).Guides
 	if len(guides) == 0 {
 		return ""
 	}

@@ -12,7 +12,7 @@ type draft struct {
 	*patch
 	key       Key
 	unchecked []string
-	together  string
+	together  bond
 	// waiting marks an open major that is a draft or carries someone's commits.
 	waiting bool
 	line    constraint.Line
@@ -21,7 +21,7 @@ type draft struct {
 // context is what a later step of one of the draft's slots must fit: the
 // other dependencies' moves, if there are any.
 func (d *draft) context() scene {
-	if d.together == "" {
+	if d.together.reason == "" {
 		return scene{}
 	}
 	return scene{under: []*patch{d.patch}}

@@ -83,6 +83,17 @@ func (c *conflict) explain(mover *slot) string {
 	return fmt.Sprintf("%s; %s has %s", needs, c.root, c.has)
 }
 
+// quotes names the modules that explain may draw on. One that is public may
+// have been reached through one that is not.
+func (c *conflict) quotes() (modules []Module) {
+	for _, in := range []*install{c.install, c.a.in, c.b.in} {
+		if in != nil {
+			modules = append(modules, in.modules...)
+		}
+	}
+	return modules
+}
+
 // sentence is explain with a subject of its own.
 func (c *conflict) sentence(mover *slot) string {
 	text := c.explain(mover)

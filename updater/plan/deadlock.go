@@ -11,6 +11,12 @@ import (
 // maxSetMoves bounds the search for dependencies that must move together.
 const maxSetMoves = 100
 
+// bond is why a set moves together.
+type bond struct {
+	reason string
+	quotes Quotes
+}
+
 // breakDeadlock gives a batch that is blocked by others which cannot move
 // either one pull request with them.
 func (p *planner) breakDeadlock(b *batch) {
@@ -80,7 +86,7 @@ func (s *slot) firstBlocked() *attempt {
 
 // follow starts from one slot's move, and moves a party to each conflict in
 // turn until none is left. The set is nil if that fails.
-func (p *planner) follow(b *batch, lead *slot, start *attempt, sc scene) (set *patch, why string, v *verdict) {
+func (p *planner) follow(b *batch, lead *slot, start *attempt, sc scene) (set *patch, why bond, v *verdict) {
 	set = newPatch()
 	set.merge(start.patch)
 	last := lead
@@ -94,20 +100,20 @@ func (p *planner) follow(b *batch, lead *slot, start *attempt, sc scene) (set *p
 			next = other
 		}
 		if next == nil || next == last || !p.mayJoin(b, next) {
-			return nil, "", v
+			return nil, bond{}, v
 		}
 		a, err := p.serve(next, v.conflict, sc.with(set), set)
 		if a == nil {
-			return nil, "", &verdict{err: err}
+			return nil, bond{}, &verdict{err: err}
 		}
-		if why == "" && next.dep != lead.dep {
+		if why.reason == "" && next.dep != lead.dep {
 			why = p.sayWhy(v.conflict, lead, set.moves[lead], next, a, sc)
 		}
 		set.merge(a.patch)
 		last = next
 	}
 	if !v.fits() || p.contend(set, sc) != nil {
-		return nil, "", v
+		return nil, bond{}, v
 	}
 	return set, why, v
 }
@@ -185,10 +191,12 @@ func outgrows(c *conflict, s *slot) bool {
 	return bounded && !mine.set.Floor().Less(ceiling)
 }
 
-func (p *planner) sayWhy(first *conflict, lead *slot, to release, blocker *slot, a *attempt, sc scene) string {
+func (p *planner) sayWhy(first *conflict, lead *slot, to release, blocker *slot, a *attempt, sc scene) bond {
+	quoted := first.quotes()
 	why := fmt.Sprintf("%s %s does not install alone: %s.", lead.dep.Name, to.Name, first.sentence(lead))
 	if v := p.judge(a.patch, sc.under); v.conflict != nil {
 		why += fmt.Sprintf(" Nor does %s %s: %s.", blocker.dep.Name, a.moves[blocker].Name, v.conflict.sentence(blocker))
+		quoted = append(quoted, v.conflict.quotes()...)
 	}
-	return why
+	return bond{why, Quotes{Modules: quoted}}
 }

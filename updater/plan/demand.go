@@ -11,9 +11,10 @@ import (
 // demand is one constraint on a provider or core, and where it comes from.
 type demand struct {
 	set *constraint.Set
-	pin *pin   // if it is written in this repository and can be edited
-	who string // otherwise, the module or folder that has it
-	by  *slot  // whose move would change it, if any
+	pin *pin     // if it is written in this repository and can be edited
+	who string   // otherwise, the module or folder that has it
+	by  *slot    // whose move would change it, if any
+	in  *install // that brought it, if any
 	// lapses marks a required_version that OpenTofu ignores from 1.12 on.
 	lapses bool
 }

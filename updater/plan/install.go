@@ -20,8 +20,9 @@ type installKey struct {
 
 // install is all that one call brings into a root, nested calls included.
 type install struct {
-	release   release // of the called module; zero if its source has none
-	name      string  // with its version
+	release   release  // of the called module; zero if its source has none
+	name      string   // with its version
+	modules   []Module // the called one and all below it
 	digest    string
 	providers []want
 	core      []demand
@@ -78,6 +79,7 @@ func (p *planner) gather(in *install, key installKey, seen map[installKey]bool) 
 	if shown := cmp.Or(r.Name, key.addr.Ref); shown != "" {
 		name += " " + shown
 	}
+	in.modules = append(in.modules, Module{key.addr, r})
 	if top {
 		in.release, in.name = r, name
 	}
@@ -109,7 +111,7 @@ func (p *planner) gather(in *install, key installKey, seen map[installKey]bool) 
 			if err != nil {
 				fail("does not load: %v", err)
 			} else if c.Text != "" {
-				out = append(out, demand{set: set, who: name, lapses: c.Ignored && key.tool == source.OpenTofu})
+				out = append(out, demand{set: set, who: name, in: in, lapses: c.Ignored && key.tool == source.OpenTofu})
 			}
 		}
 		return out

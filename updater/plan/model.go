@@ -102,7 +102,8 @@ type Update struct {
 	Edits []Edit
 	Locks []LockChange
 	// Together says why several dependencies move at once, unless they are a group.
-	Together string
+	Together       string
+	TogetherQuotes Quotes
 	// Unchecked says what could not be checked for lack of access. It makes a draft.
 	Unchecked []string
 	Notes     []string // sentences for the reviewer
@@ -181,6 +182,20 @@ type Held struct {
 	Dep     source.Dep
 	Version version.Version // zero if it is not known
 	Reason  string
+	Quotes  Quotes
+}
+
+// Quotes says whose words a reason may hold besides the repository's own, since
+// not everyone may be allowed to read them.
+type Quotes struct {
+	Modules []Module // their constraints, calls, file names or faults
+	Failure bool     // an error, with whatever a host answered
+}
+
+// Module is one release of a module or, for a zero release, Addr.Ref.
+type Module struct {
+	Addr    source.Addr
+	Release registryclient.Release
 }
 
 // State is what became of a pin.

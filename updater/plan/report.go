@@ -139,7 +139,7 @@ func (p *planner) outcome(s *slot, shown map[*draft]bool) (o outcome) {
 		}
 	}
 	if o.err != nil && !o.moved {
-		o.held = append(o.held, Held{Dep: s.dep, Version: s.latest().Version, Reason: o.err.Error()})
+		o.held = append(o.held, Held{Dep: s.dep, Version: s.latest().Version, Reason: o.err.Error(), Quotes: Quotes{Failure: true}})
 	}
 	return o
 }

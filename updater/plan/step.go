@@ -45,9 +45,9 @@ func (p *planner) step(s *slot, l line, sc scene, how search) step {
 
 func (p *planner) walk(s *slot, l line, sc scene, how search) step {
 	st := step{line: l.Line, empty: true}
-	pass := func(r release, reason string) {
+	pass := func(r release, reason string, quoted ...Module) {
 		if st.held.Reason == "" && (r.Version != s.current.Version || !p.attempt(s, r).empty()) {
-			st.held = Held{Dep: s.dep, Version: r.Version, Reason: reason}
+			st.held = Held{Dep: s.dep, Version: r.Version, Reason: reason, Quotes: Quotes{Modules: quoted}}
 		}
 	}
 	tried := 0
@@ -100,7 +100,7 @@ func (p *planner) walk(s *slot, l line, sc scene, how search) step {
 			return st
 		}
 		if st.held.Reason == "" {
-			pass(r, v.explain(s)+p.guide(v.conflict, s, r))
+			pass(r, v.explain(s)+p.guide(v.conflict, s, r), v.conflict.quotes()...)
 		}
 		if st.blocked == nil && v.rival == nil {
 			st.blocked = a

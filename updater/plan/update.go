@@ -25,7 +25,7 @@ func (p *planner) update(index int) Update {
 		under = final[:index]
 	}
 	u := Update{
-		Key: d.key, Together: d.together, Unchecked: sortedSet(d.unchecked),
+		Key: d.key, Together: d.together.reason, TogetherQuotes: d.together.quotes, Unchecked: sortedSet(d.unchecked),
 		Locks: p.lockChanges(d, under, final), Automerge: len(d.slots) > 0,
 	}
 
