@@ -61,37 +61,6 @@ func (r *Repo) fetched(commit string, filter Filter, depth int) bool {
 	return false
 }
 
-// flight is a download that several callers want.
-type flight struct {
-	done chan struct{}
-	ok   bool
-}
-
-// download fetches objects of any type by ID. Depth is 0 for trees and blobs.
-func (r *Repo) download(ctx context.Context, filter Filter, depth int, ids []string) error {
-	if len(ids) == 0 {
-		return nil
-	}
-	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
-	key, mine := fmt.Sprint(filter, depth, ids), &flight{done: make(chan struct{})}
-	if other, busy := r.fetching.LoadOrStore(key, mine); busy {
-		select {
-		case <-other.(*flight).done:
-			if other.(*flight).ok {
-				return nil
-			}
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	} else {
-		defer close(mine.done)
-		defer r.fetching.Delete(key)
-	}
-	err := r.negotiate(ctx, filter, depth, ids)
-	mine.ok = err == nil
-	return err
-}
-
 var (
 	filterRefused = regexp.MustCompile(`filter.* (not supported|not allowed|exceeds)`)
 	wantRefused   = regexp.MustCompile(`unadvertised object`)

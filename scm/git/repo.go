@@ -19,7 +19,7 @@ type Repo struct {
 	remote *peer
 	folder *cache.Folder
 
-	fetching sync.Map // a channel for each fetch under way, closed at its end
+	batches batches
 
 	mu     sync.Mutex
 	reader *reader
