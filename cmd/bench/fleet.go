@@ -135,9 +135,11 @@ func (s *upstreams) due(bases map[string]scmtest.Files) proposals {
 	return due
 }
 
+const firstRoot = "stack-0/prod/"
+
 // pinnedIn returns the version in the first production root, if that has one.
 func (u *upstream) pinnedIn(files scmtest.Files) string {
-	text := strings.Join(strings.Fields(files["stack-0/prod/main.tf"]+files["stack-0/prod/versions.tf"]), " ")
+	text := strings.Join(strings.Fields(files[firstRoot+"main.tf"]+files[firstRoot+"versions.tf"]), " ")
 	before := u.name() + `" version = "`
 	if u.git {
 		before = u.name() + ".git?ref=v"
@@ -148,7 +150,8 @@ func (u *upstream) pinnedIn(files scmtest.Files) string {
 }
 
 // opened reads the open pull requests from the forge. Each must quote the
-// changelog and, for a provider, put every hash in every lock.
+// changelog and, for a provider, put every hash in production's lock. Renovate
+// leaves out staging's, whose range admits the release.
 func (c *contender) opened(bases map[string]scmtest.Files) proposals {
 	found, s := proposals{}, c.upstreams
 	for name, base := range bases {
@@ -167,11 +170,9 @@ func (c *contender) opened(bases map[string]scmtest.Files) proposals {
 				if !strings.Contains(pull.Body, u.headline(version)) {
 					c.Fatalf("%s left the changelog out of %s:\n%s", c.name, pull.URL, pull.Body)
 				}
-				for file, text := range files {
-					if u.provider && strings.HasSuffix(file, lock.Name) &&
-						slices.ContainsFunc(s.hashes(u, version), func(hash string) bool { return !strings.Contains(text, hash) }) {
-						c.Fatalf("%s left hashes out of %s in %s:\n%s", c.name, file, pull.URL, text)
-					}
+				text := files[firstRoot+lock.Name]
+				if u.provider && slices.ContainsFunc(s.hashes(u, version), func(hash string) bool { return !strings.Contains(text, hash) }) {
+					c.Fatalf("%s left hashes out of the lock in %s:\n%s", c.name, pull.URL, text)
 				}
 			}
 		}

@@ -27,7 +27,7 @@ const (
 
 // read runs a git command that only reads from the remote, and repeats it after
 // a failure that may pass.
-func (c *Client) read(ctx context.Context, to *peer, command func(environment) (string, error)) (string, error) {
+func (c *Client) read(ctx context.Context, to *peer, command func(*route) (string, error)) (string, error) {
 	for attempt := 0; ; attempt++ {
 		out, err := c.contact(ctx, to, command)
 		if err == nil || !c.pause(ctx, err, attempt) {
@@ -46,7 +46,7 @@ func (c *Client) pause(ctx context.Context, err error, attempt int) bool {
 }
 
 // contact runs a git command against the remote, or against where it has moved.
-func (c *Client) contact(ctx context.Context, to *peer, command func(environment) (string, error)) (string, error) {
+func (c *Client) contact(ctx context.Context, to *peer, command func(*route) (string, error)) (string, error) {
 	remote, err := to.ask(ctx)
 	if err != nil {
 		return "", err
@@ -65,7 +65,7 @@ func (c *Client) contact(ctx context.Context, to *peer, command func(environment
 		}
 		location, known := to.moved.Load(remote.URL)
 		if !known {
-			out, err := command(r.env)
+			out, err := command(r)
 			var f *failure
 			if !errors.As(err, &f) {
 				return out, err

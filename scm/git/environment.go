@@ -78,6 +78,8 @@ type userSettings struct {
 	insteadOf  map[string]string // replacement by prefix
 	proxy      bool
 	authHeader bool
+	// ownHTTP is set if git is told to speak HTTP in a way that our client is not.
+	ownHTTP bool
 }
 
 func (c *Client) readSettings() userSettings {
@@ -85,14 +87,20 @@ func (c *Client) readSettings() userSettings {
 	for _, name := range []string{"https_proxy", "HTTPS_PROXY", "http_proxy", "all_proxy", "ALL_PROXY"} {
 		s.proxy = s.proxy || c.env[name] != ""
 	}
+	for name, value := range c.env {
+		tuned := strings.HasPrefix(name, "GIT_SSL_") || strings.HasPrefix(name, "GIT_HTTP_") || strings.HasPrefix(name, "GIT_PROXY_") ||
+			strings.EqualFold(name, "all_proxy") || name == "http_proxy" && c.env["https_proxy"]+c.env["HTTPS_PROXY"] == ""
+		s.ownHTTP = s.ownHTTP || tuned && value != "" && (name != "GIT_SSL_CAINFO" || value != c.env["SSL_CERT_FILE"])
+	}
 	// No match is a failure too, and a broken git is reported by the next command.
-	out, _ := c.run(context.Background(), c.env, "", "config", "-z", "--get-regexp", `^(url\..*\.insteadof|http\.(.*\.)?(proxy|extraheader))$`)
+	out, _ := c.run(context.Background(), c.env, "", "config", "-z", "--get-regexp", `^(url\..*\.insteadof|http\..*)$`)
 	for entry := range strings.SplitSeq(out, "\x00") {
 		key, value, _ := strings.Cut(entry, "\n")
+		s.ownHTTP = s.ownHTTP || strings.HasPrefix(key, "http.")
 		if strings.HasSuffix(key, ".extraheader") {
 			s.authHeader = s.authHeader || strings.HasPrefix(strings.ToLower(value), "authorization:")
 		} else if base, ok := strings.CutPrefix(key, "url."); !ok {
-			s.proxy = s.proxy || value != ""
+			s.proxy = s.proxy || strings.HasSuffix(key, ".proxy") && value != ""
 		} else if _, seen := s.insteadOf[value]; !seen {
 			s.insteadOf[value] = strings.TrimSuffix(base, ".insteadof")
 		}

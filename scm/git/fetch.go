@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -24,8 +25,10 @@ const (
 	NoTrees               // the commit only, for a file or two of a huge repository
 )
 
-func (f Filter) flag() string {
-	return "--filter=" + [...]string{Whole: "blob:limit=1m", NoBlobs: "blob:none", NoTrees: "tree:0"}[f]
+const noFilter = ""
+
+func (f Filter) spec() string {
+	return [...]string{Whole: "blob:limit=1048576", NoBlobs: "blob:none", NoTrees: "tree:0"}[f]
 }
 
 // Fetch makes commits (full IDs) available to the given depth, in one round,
@@ -69,19 +72,19 @@ var (
 
 // negotiate asks for as little as the server lets us.
 func (r *Repo) negotiate(ctx context.Context, filter Filter, depth int, ids []string) error {
-	err := r.fetch(ctx, filter.flag(), depth, ids)
+	err := r.fetch(ctx, filter.spec(), depth, ids)
 	if says(err, damage) {
 		r.discard()
-		err = r.fetch(ctx, filter.flag(), depth, ids)
+		err = r.fetch(ctx, filter.spec(), depth, ids)
 	}
 	if says(err, filterRefused) {
-		err = r.fetch(ctx, "--no-filter", depth, ids)
+		err = r.fetch(ctx, noFilter, depth, ids)
 	}
 	if !says(err, wantRefused) {
 		return err
 	}
 	// This server gives out only its refs, so take them with all that they reach.
-	refs, err := r.client.list(ctx, r.remote, "--heads", "--tags", remoteName)
+	refs, err := r.client.list(ctx, r.remote, heads, tags)
 	if err != nil {
 		return err
 	}
@@ -90,16 +93,19 @@ func (r *Repo) negotiate(ctx context.Context, filter Filter, depth int, ids []st
 	if len(tips) == 0 {
 		return fmt.Errorf("%w: the repository is empty", transport.ErrDenied)
 	}
-	return r.fetch(ctx, "--no-filter", math.MaxInt32, tips)
+	return r.fetch(ctx, noFilter, math.MaxInt32, tips)
 }
 
-func (r *Repo) fetch(ctx context.Context, filterFlag string, depth int, ids []string) error {
-	args := []string{"fetch", "--progress", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules", "--stdin", filterFlag}
+func (r *Repo) fetch(ctx context.Context, filter string, depth int, ids []string) error {
+	args := []string{"fetch", "--progress", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules", "--stdin", "--no-filter"}
+	if filter != noFilter {
+		args[len(args)-1] = "--filter=" + filter
+	}
 	if depth > 0 {
 		args = append(args, "--depth="+strconv.Itoa(depth))
 	}
-	_, err := r.client.read(ctx, r.remote, func(env environment) (string, error) {
-		env, remove, err := r.scratch(env, ids[0], nil)
+	_, err := r.client.read(ctx, r.remote, func(to *route) (string, error) {
+		env, remove, err := r.scratch(to.env, ids[0], nil)
 		if err != nil {
 			return "", err
 		}
@@ -112,6 +118,9 @@ func (r *Repo) fetch(ctx context.Context, filterFlag string, depth int, ids []st
 		env.config("fetch.writeCommitGraph", "false")
 		env.config("pack.writeReverseIndex", "false")
 		env.config("core.fsync", "none")
+		if err := r.client.fetchDirect(ctx, to, env, filter, depth, ids); !errors.Is(err, errNotDirect) {
+			return "", err
+		}
 		return r.client.run(ctx, env, strings.Join(ids, "\n")+"\n", append(args, remoteName)...)
 	})
 	return err

@@ -10,6 +10,7 @@ package git
 
 import (
 	"context"
+	"net/http"
 	"sync"
 	"time"
 
@@ -22,6 +23,8 @@ type Options struct {
 	Env   []string // of the git processes, as os.Environ gives it
 	Cache *cache.Store
 	Guard *transport.Guard
+	// HTTP, if set, lists and fetches where git is not needed for that. It must have the same Guard.
+	HTTP *http.Client
 	// LocalSources lets remotes that are not Trusted be file:// URLs, or get
 	// credentials over plain HTTP. It is for commands that a person runs on their
 	// own folder.
@@ -38,6 +41,7 @@ type Client struct {
 	env      environment
 	settings func() userSettings
 	slots    chan struct{}
+	indirect sync.Map // the URLs that needed git itself
 }
 
 // maxContacts bounds the git processes that talk to remotes at one time.

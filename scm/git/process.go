@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os/exec"
 	"regexp"
@@ -37,7 +38,11 @@ func command(ctx context.Context, env environment, args ...string) *exec.Cmd {
 }
 
 // run returns git's output, also when it fails.
-func (c *Client) run(parent context.Context, env environment, stdin string, args ...string) (string, error) {
+func (c *Client) run(ctx context.Context, env environment, stdin string, args ...string) (string, error) {
+	return c.runOn(ctx, env, strings.NewReader(stdin), args...)
+}
+
+func (c *Client) runOn(parent context.Context, env environment, stdin io.Reader, args ...string) (string, error) {
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(c.opts.Stall, func() { cancel(fmt.Errorf("git got no answer for %s", c.opts.Stall)) })
@@ -46,9 +51,7 @@ func (c *Client) run(parent context.Context, env environment, stdin string, args
 	var out strings.Builder
 	var f failure
 	cmd := command(ctx, env, args...)
-	if stdin != "" {
-		cmd.Stdin = strings.NewReader(stdin)
-	}
+	cmd.Stdin = stdin
 	cmd.Stdout = writerFunc(func(p []byte) {
 		if out.Len()+len(p) > maxOutput {
 			cancel(errOutputTooLarge)

@@ -67,7 +67,7 @@ func (r *Repo) Push(ctx context.Context, updates []RefUpdate) []error {
 
 // look answers the updates whose branches are no longer at Old.
 func (r *Repo) look(ctx context.Context, updates []RefUpdate, answers map[string]error) error {
-	refs, err := r.client.list(ctx, r.remote, "--heads", remoteName)
+	refs, err := r.client.list(ctx, r.remote, heads)
 	if err != nil {
 		return err
 	}
@@ -92,8 +92,8 @@ func (r *Repo) push(ctx context.Context, updates []RefUpdate, negotiate bool, an
 		ref := "refs/heads/" + u.Branch
 		args = append(args, "--force-with-lease="+ref+":"+u.Old, u.New+":"+ref)
 	}
-	out, err := r.client.contact(ctx, r.remote, func(env environment) (string, error) {
-		env, remove, err := r.scratch(env, cmp.Or(updates[0].New, updates[0].Old), boundary)
+	out, err := r.client.contact(ctx, r.remote, func(to *route) (string, error) {
+		env, remove, err := r.scratch(to.env, cmp.Or(updates[0].New, updates[0].Old), boundary)
 		if err != nil {
 			return "", err
 		}

@@ -2,6 +2,8 @@ package git
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"strings"
 )
 
@@ -17,19 +19,30 @@ type Refs struct {
 
 // Refs lists a remote with one ls-remote. A refusal matches transport.ErrDenied.
 func (c *Client) Refs(ctx context.Context, remote Remote) (*Refs, error) {
-	// Git cannot ask for HEAD along with a part of the refs.
-	return c.list(ctx, fixed(remote), "--symref", remoteName, "HEAD", "refs/heads/*", "refs/tags/*")
+	return c.list(ctx, fixed(remote), "HEAD", heads, tags)
 }
 
 // Branches is like Refs, but has the server send only branches, which spares it
 // every tag and pull request. Head is left empty.
 func (c *Client) Branches(ctx context.Context, remote Remote) (*Refs, error) {
-	return c.list(ctx, fixed(remote), "--heads", remoteName)
+	return c.list(ctx, fixed(remote), heads)
 }
 
-func (c *Client) list(ctx context.Context, remote *peer, args ...string) (*Refs, error) {
-	out, err := c.read(ctx, remote, func(env environment) (string, error) {
-		return c.run(ctx, env, "", append([]string{"ls-remote"}, args...)...)
+const (
+	heads = "refs/heads/"
+	tags  = "refs/tags/"
+)
+
+func (c *Client) list(ctx context.Context, remote *peer, prefixes ...string) (*Refs, error) {
+	out, err := c.read(ctx, remote, func(r *route) (string, error) {
+		if out, err := c.listDirect(ctx, r, prefixes); !errors.Is(err, errNotDirect) {
+			return out, err
+		}
+		if slices.Equal(prefixes, []string{heads}) {
+			return c.run(ctx, r.env, "", "ls-remote", "--heads", remoteName)
+		}
+		// Git cannot ask for HEAD along with a part of the refs.
+		return c.run(ctx, r.env, "", "ls-remote", "--symref", remoteName, "HEAD", heads+"*", tags+"*")
 	})
 	if err != nil {
 		return nil, err
@@ -43,9 +56,9 @@ func (c *Client) list(ctx context.Context, remote *peer, args ...string) (*Refs,
 			continue
 		} else if name == "HEAD" {
 			refs.HeadCommit = id
-		} else if branch, ok := strings.CutPrefix(name, "refs/heads/"); ok {
+		} else if branch, ok := strings.CutPrefix(name, heads); ok {
 			refs.Branches[branch] = id
-		} else if tag, ok := strings.CutPrefix(name, "refs/tags/"); ok {
+		} else if tag, ok := strings.CutPrefix(name, tags); ok {
 			if tag, ok = strings.CutSuffix(tag, "^{}"); ok {
 				refs.TagObjects[tag] = refs.Tags[tag]
 			}

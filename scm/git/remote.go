@@ -80,6 +80,8 @@ type route struct {
 	url    *url.URL // where it really leads
 	env    environment
 	secret string
+	// authorization is the header that goes with every request, if any.
+	authorization string
 }
 
 // route applies the rules for credentials and untrusted addresses.
@@ -200,7 +202,8 @@ func (r *route) overHTTP(address string, login *url.Userinfo, anonymous, userHas
 		r.env.config(scope+"extraHeader", "") // Servers refuse a request with two.
 	}
 	r.secret = cmp.Or(password, login.Username())
-	r.env.config(scope+"extraHeader", "Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte(login.Username()+":"+password)))
+	r.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(login.Username()+":"+password))
+	r.env.config(scope+"extraHeader", "Authorization: "+r.authorization)
 }
 
 var looksLikeToken = regexp.MustCompile(`^[\w-]{32,}$`)

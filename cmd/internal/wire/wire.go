@@ -109,9 +109,10 @@ func build(opts Options, fleet bool) (*Pipeline, error) {
 		}
 		upstreams.Guard = transport.NewGuard(hosts...)
 	}
+	client := transport.New(upstreams)
 	registry := registryclient.Options{
-		HTTP:        transport.New(upstreams),
-		Git:         git.New(git.Options{Env: opts.Env, Cache: store, Guard: upstreams.Guard, LocalSources: !fleet}),
+		HTTP:        client,
+		Git:         git.New(git.Options{Env: opts.Env, Cache: store, Guard: upstreams.Guard, HTTP: client, LocalSources: !fleet}),
 		Cache:       store,
 		CLI:         terraform,
 		GitHubToken: opts.Getenv("TFBUMP_GITHUB_COM_TOKEN"),

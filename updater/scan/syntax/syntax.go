@@ -82,11 +82,13 @@ func checkDepth(name string, content []byte, lex func([]byte, string, hcl.Pos) (
 	marks := 0
 	for _, c := range content {
 		switch c {
-		case '(', '[', '{', '"', '!', '-', '?', '+', '*', '/', '%', '<', '>', '=', '&', '|':
+		case '[':
+			marks += 2
+		case '(', '{', '!', '-', '?', '+', '*', '/', '%', '<', '>', '&', '|':
 			marks++
 		}
 	}
-	if marks <= MaxDepth/2 {
+	if marks+bytes.Count(content, []byte("==")) <= MaxDepth {
 		return nil
 	}
 	// Tokens take a hundred times the room of their text, so look at the start first.
