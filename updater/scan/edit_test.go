@@ -91,6 +91,19 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestLoneCarriageReturnsAreRefused(t *testing.T) {
+	for name, text := range map[string]string{
+		"main.tf":             "# Settings.\rterraform { required_version = \"1.9.0\" }\r",
+		".terraform.lock.hcl": "# A lock.\rprovider \"registry.terraform.io/acme/cloud\" { version = \"4.2.0\" }\r",
+		".tool-versions":      "nodejs 20.1.0\rterraform 1.9.0\r",
+	} {
+		result := mustScan(t, fstest.MapFS{"other.tf": {}, name: {Data: []byte(text)}}, scan.Options{})
+		if len(result.Errors) != 1 || result.Errors[0].File != name || !strings.Contains(result.Errors[0].Message, "carriage return") {
+			t.Errorf("%s: the errors are %v", name, result.Errors)
+		}
+	}
+}
+
 func TestPathsWithSpacesAndAccents(t *testing.T) {
 	got := render(mustScan(t, tree(`
 -- été prod/my main.tf --

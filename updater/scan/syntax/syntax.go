@@ -48,17 +48,29 @@ func Template(name, text string, start hcl.Pos) (hcl.Expression, hcl.Diagnostics
 
 // Check refuses content that is not safe to parse.
 func Check(name string, content []byte, isJSON bool) hcl.Diagnostics {
+	if isJSON {
+		if diags := checkBytes(name, content); diags != nil {
+			return diags
+		}
+		return checkJSON(name, content)
+	}
 	if diags := CheckText(name, content); diags != nil {
 		return diags
-	}
-	if isJSON {
-		return checkJSON(name, content)
 	}
 	return checkDepth(name, content, hclsyntax.LexConfig)
 }
 
-// CheckText refuses content that is too large or is not text.
+// CheckText refuses content that is too large or is not lines of text.
 func CheckText(name string, content []byte) hcl.Diagnostics {
+	diags := checkBytes(name, content)
+	// It would be one line, all hidden by a comment at its start.
+	if text := bytes.TrimSpace(content); diags == nil && bytes.ContainsRune(text, '\r') && !bytes.ContainsRune(text, '\n') {
+		return fault(name, 1, "The file's lines end with a carriage return alone", "Save it with LF or CRLF line endings.")
+	}
+	return diags
+}
+
+func checkBytes(name string, content []byte) hcl.Diagnostics {
 	switch {
 	case len(content) > MaxSize:
 		return fault(name, 1, fmt.Sprintf("The file is larger than %d MiB", MaxSize>>20), "Split it, or exclude its folder.")
