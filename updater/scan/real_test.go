@@ -137,7 +137,10 @@ resource "uncalled_thing" "a" {}
 // right, and returns the files with every pin moved.
 func edited(t *testing.T, text string) (*registrytest.Server, fstest.MapFS) {
 	t.Helper()
-	upstreams, module := registrytest.Start(t), registrytest.Files{"main.tf": "", "sub/main.tf": ""}
+	upstreams, module := registrytest.Start(t), registrytest.Files{
+		"main.tf": "", "sub/main.tf": "", "unit/terragrunt.hcl": "",
+		"stack/terragrunt.stack.hcl": "unit \"a\" {\n  source = \"./a\"\n  path = \"a\"\n}\n", "stack/a/terragrunt.hcl": "",
+	}
 	upstreams.AddProvider(registrytest.Provider{Address: "acme/cloud", Version: "2.0.0"})
 	upstreams.AddModule(registrytest.Module{Address: "acme/net/aws", Version: "2.0.0", Files: module})
 	upstreams.AddOCI(registrytest.OCIModule{Repository: "oci.example.test/acme/net", Tag: "2.0.0", Files: module})
@@ -230,7 +233,23 @@ include "root" {
 terraform { source = "${include.root.locals.base}?ref=net/v1.0.0" }
 -- registry/terragrunt.hcl --
 terraform { source = "tfr:///acme/net/aws//sub?version=1.0.0" }
+-- stack/terragrunt.stack.hcl --
+locals { release = "net/v1.0.0" }
+unit "direct" {
+  source = "git::https://git.example.test/acme/net.git//unit?ref=net/v1.0.0"
+  path   = "direct"
+}
+stack "nested" {
+  source = "git::https://git.example.test/acme/net.git//stack?ref=${local.release}"
+  path   = "nested"
+}
 `)
+	generated := run(t, upstreams, files, "terragrunt", "stack", "generate", "--no-color", "--working-dir", "stack", "--tf-path", terraform)
+	for _, name := range []string{"direct/terragrunt.hcl", "nested/terragrunt.stack.hcl"} {
+		if _, err := os.Stat(filepath.Join(generated, "stack/.terragrunt-stack", name)); err != nil {
+			t.Error(err)
+		}
+	}
 	for _, unit := range []string{"git", "registry"} {
 		run(t, upstreams, files, "terragrunt", "init", "--no-color", "--working-dir", unit, "--tf-path", terraform)
 	}
