@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -131,7 +132,11 @@ func (s *scanner) resolveCalls(d *draft) {
 			kept = append(kept, call)
 			continue
 		}
-		call.at.Message = fmt.Sprintf("cannot read the local module %s: %v; correct the path, or exclude %s", call.path, err, d.Dir)
+		remedy := "correct the path, or exclude " + d.Dir
+		if s.whole && errors.Is(err, errOutside) {
+			remedy = "correct the path or, outside a git repository, run tfbump in a folder that holds both"
+		}
+		call.at.Message = fmt.Sprintf("cannot read the local module %s: %v; %s", call.path, err, remedy)
 		d.errors = append(d.errors, call.at)
 	}
 	d.locals = kept

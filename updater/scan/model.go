@@ -22,6 +22,8 @@ type Result struct {
 	Digests map[string]string
 	// Secrets is set if a source holds a login, so the result must not be stored.
 	Secrets bool
+	// Above is set if a call, link or include may lead above the top of the tree.
+	Above bool
 }
 
 // Note says something of a place.

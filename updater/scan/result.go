@@ -92,7 +92,7 @@ func (a *assembly) offsets() []offset {
 }
 
 func (a *assembly) result() *Result {
-	result := &Result{Digests: a.digests}
+	result := &Result{Digests: a.digests, Above: a.above.Load()}
 	ids := map[offset]PinID{}
 	for _, at := range a.offsets() {
 		pin := a.pins[at]

@@ -128,6 +128,7 @@ func (s *gruntScope) call(name string, args []string) (string, bool) {
 				return absolute(found)
 			}
 		}
+		s.above.Store(true)
 		return second, len(args) > 1
 	case "get_parent_terragrunt_dir":
 		parent, ok := s.parent(first)

@@ -43,6 +43,7 @@ type tree struct {
 
 	listings              sync.Map // of []fs.DirEntry, by folder
 	entries, files, bytes atomic.Int64
+	above                 atomic.Bool // something was looked for above the top
 }
 
 func newTree(ctx context.Context, fsys fs.FS) *tree {
@@ -108,6 +109,7 @@ func (t *tree) resolve(name string) (string, fs.FileMode, error) {
 		case part == "" || part == ".":
 			continue
 		case part == ".." && at == ".":
+			t.above.Store(true)
 			return "", 0, errOutside
 		case part == "..":
 			at = path.Dir(at)

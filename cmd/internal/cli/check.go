@@ -33,7 +33,7 @@ Rules:` + list.String(),
 	format := formatFlag(cmd, output.SARIF, output.GitHub)
 	disabled := cmd.Flags().StringSlice("disable", nil, "turn off `RULE`, as disabled_checks does; may be repeated")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		f, err := a.folder(args)
+		f, err := a.folder(cmd.Context(), args)
 		if err != nil {
 			return err
 		}

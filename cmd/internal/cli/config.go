@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/tfbump/tfbump/updater/config"
+	"github.com/tfbump/tfbump/updater/scan"
 )
 
 // configName is the operator's file, as the user knows it: that of --config,
@@ -103,7 +105,7 @@ func (a *app) fleetConfig(repositories []string) (*config.Config, error) {
 
 // folder is where a command on local files works.
 type folder struct {
-	top    string // absolute: the top of the git repository, or else the folder itself
+	top    string // absolute: the top of the git repository, or else see widen
 	dir    string // what was selected, slash-separated below top; empty for all
 	config *config.Config
 }
@@ -136,10 +138,11 @@ func (a *app) locate(args []string) (folder, error) {
 
 // folder locates the folder and reads its config: the file at its top, laid
 // over that of --config as it would be in a run.
-func (a *app) folder(args []string) (f folder, err error) {
+func (a *app) folder(ctx context.Context, args []string) (f folder, err error) {
 	if f, err = a.locate(args); err != nil {
 		return f, err
 	}
+	f = a.widen(ctx, f)
 	if name := filepath.Base(f.top); config.Guess(name) != "" && !exists(filepath.Join(f.top, ".git")) {
 		a.note("%s is in no git repository, so it is read alone and its name gives no environment. For that, name the folder above it.", name)
 	}
@@ -161,6 +164,26 @@ func (a *app) folder(args []string) (f folder, err error) {
 		f.config, err = a.layeredConfig(own)
 	}
 	return f, err
+}
+
+// widen lets the working folder stand for a missing git repository, where f
+// shows that it is only a part of it. A home folder or a disk is no project.
+func (a *app) widen(ctx context.Context, f folder) folder {
+	here, err := resolve(a.Path("."))
+	home, _ := resolve(cmp.Or(a.Getenv("HOME"), a.Getenv("USERPROFILE"), "/"))
+	below, _ := filepath.Rel(here, f.top)
+	if err != nil || here == home || here == filepath.Dir(here) || below == "." || !filepath.IsLocal(below) ||
+		exists(filepath.Join(f.top, ".git")) || exists(filepath.Join(f.top, config.FileName)) {
+		return f
+	}
+	whole := folder{top: here, dir: filepath.ToSlash(below)}
+	if config.Guess(whole.dir) != "" || exists(a.Path(config.FileName)) {
+		return whole
+	}
+	if alone, err := scan.Tree(ctx, os.DirFS(f.top), scan.Options{}); err == nil && alone.Above {
+		return whole
+	}
+	return f // The command's own scan reports any error.
 }
 
 // shortest names an absolute path from the working folder, if that is shorter.

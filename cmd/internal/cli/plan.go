@@ -38,7 +38,7 @@ Inside a git repository it reads from the top level, and DIR only selects.`,
 
 // update plans or applies a folder's updates, and shows them.
 func (a *app) update(ctx context.Context, args []string, opts updater.FolderOptions, format output.Format, apply bool) (*updater.Result, error) {
-	f, err := a.folder(args)
+	f, err := a.folder(ctx, args)
 	if err != nil {
 		return nil, err
 	}
