@@ -27,7 +27,7 @@ type versionFile struct {
 }
 
 var (
-	miseFile = regexp.MustCompile(`(?:^|/)(?:\.config/)?(?:\.?mise|\.?mise/config|\.rtx)(\.[\w-]+)?\.toml$`)
+	miseFile = regexp.MustCompile(`(?:^|/)(?:\.config/)?(?:\.?mise|\.?mise/config|\.?mise/conf\.d/[^/]+|\.rtx)(\.[\w-]+)?\.toml$`)
 	// The first word that is no comment, and a line of .tool-versions.
 	firstWord = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*([^\s#\x{feff}]+)`)
 	toolLine  = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*([^\s#\x{feff}]+)[ \t]+([^\s#]+)`)
