@@ -162,7 +162,7 @@ func (f *findings) sourcePin(of subject, from entry, value constant) (source.Add
 	case source.Other:
 		f.skip(from.key, "%s comes from %s, which has no list of versions", of.label, of.addr)
 	default:
-		of.addr.Ref = strings.TrimPrefix(of.addr.Ref, tagRefs)
+		of.addr.Ref = tagRefs.ReplaceAllString(of.addr.Ref, "")
 		return of.addr, f.reference(of, from.key, place{from.file, from.expr.Range().End}, value)
 	}
 	return of.addr, NoPin

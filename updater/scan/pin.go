@@ -125,9 +125,7 @@ func (f *findings) reference(of subject, at, end place, value constant) PinID {
 		}
 		return NoPin
 	}
-	if strings.HasPrefix(text[start:], tagRefs) {
-		start += len(tagRefs)
-	}
+	start += len(tagRefs.FindString(text[start:]))
 	p, site, ok := value.locate(start, stop)
 	if written, _ := site.Read(p.from.file.content); !ok || written != pin.Value {
 		f.skip(at, "the %s of %s is not written out in one string", key, of.label)
@@ -144,7 +142,8 @@ func (f *findings) reference(of subject, at, end place, value constant) PinID {
 	return f.add(pin, p.from.file, p.via, slices.Concat(of.governing, p.within, []place{at})...)
 }
 
-const tagRefs = "refs/tags/"
+// tagRefs is what git allows before a tag's name.
+var tagRefs = regexp.MustCompile(`^(refs/)?tags/`)
 
 // locate finds the site of a query value, given its bytes in the whole text.
 // Only a "v" or a tag's prefix may lie in an earlier piece.

@@ -188,6 +188,7 @@ module "number" {
 }
 -- windows.tf --
 module "tag" { source = "git::https://git.example.test/acme/net.git//sub?ref=net%2Fv1.0.0&depth=1" }
+module "tags" { source = "git::https://git.example.test/acme/net.git?ref=tags/net/v1.0.0" }
 module "commit" {
 	source = "git::https://git.example.test/acme/net.git?ref=0123abc" # v1.0.0
 }
