@@ -60,8 +60,11 @@ func kindOfEntry(text string, group Kind) Kind {
 	return group
 }
 
-// typeName matches a resource or data source type.
-var typeName = regexp.MustCompile(`[a-z][a-z0-9]*(?:_[a-z0-9]+)+`)
+// typeName matches a resource or data source type, or several, as "aws_s3_*".
+var typeName = regexp.MustCompile(`[a-z][a-z0-9]*(?:_[a-z0-9]+)*_(?:[a-z0-9]*\*|[a-z0-9]+)`)
+
+// wholeProvider matches the start of an entry that names types only as examples.
+var wholeProvider = regexp.MustCompile(`(?i)^\PL*(provider|all( resources| data sources)?)\s*[:-]`)
 
 // Concerns reports whether a provider's entry names one of the types in use, and
 // whether it is about other types only, which it knows by the prefixes of those in
@@ -71,8 +74,15 @@ func (e Entry) Concerns(types, prefixes map[string]bool) (used, others bool) {
 		if types[name] {
 			return true, false
 		}
+		if start, several := strings.CutSuffix(name, "*"); several {
+			for used := range types {
+				if strings.HasPrefix(used, start) {
+					return true, false
+				}
+			}
+		}
 		prefix, _, _ := strings.Cut(name, "_")
 		others = others || prefixes[prefix]
 	}
-	return false, others && !strings.HasPrefix(e.Text, "provider:")
+	return false, others && !wholeProvider.MatchString(e.Text)
 }

@@ -177,8 +177,8 @@ func TestTheLeastImportantTextGivesWayFirst(t *testing.T) {
 	body := func(limit int) string {
 		return d.Describe(t.Context(), u, nil, Audience{Forge: "github", Limit: limit}).Body
 	}
-	holds(t, body(60000), "Read the 3 breaking changes", "### Breaking changes", "**4.47.0:** provider: Drop", "### Changes to the resource types in use",
-		"**4.47.0:** resource/cloud_disk: Add", "<details>", "#### 4.59.0", "did not fit", "/blob/v4.59.0/CHANGELOG.md)", "</details>", "declines 4.59.0",
+	holds(t, body(60000), "Read the 3 breaking changes", "schema was not compared", "### Breaking changes", "**4.47.0:** provider: Drop", "### Changes to the resource types in use",
+		"**4.47.0:** resource/cloud_disk: Add", "<details>", "#### 4.59.0", "more releases did not fit", "/blob/v4.59.0/CHANGELOG.md)", "</details>", "declines 4.59.0",
 		"!#### 4.1.0", "!**4.47.0:** resource/cloud_disk_set")
 	holds(t, body(900), "Read the 3 breaking changes", "**4.7.0:** provider: Drop", "!####")
 	for limit := 1; limit < 9000; limit += 97 {
@@ -196,6 +196,14 @@ func TestBreakingChangesToOtherTypesAreNeitherLiftedNorDenied(t *testing.T) {
 	repository["main.tf"] = strings.Replace(repository["main.tf"], "4.0.0", "4.59.0", 1)
 	_, d := w.describe(repository, Audience{})
 	holds(t, d.Body, "name only types that are not in use", "!### Breaking", "!marks nothing")
+}
+
+func TestAMajorWithNoChangelogIsNotCalledHarmless(t *testing.T) {
+	w := newWorld(t)
+	w.AddModule(registrytest.Module{Address: "acme/net/aws", Version: "1.0.0", Files: files{"sub/main.tf": `variable "unused" { default = 1 }`}})
+	w.AddModule(registrytest.Module{Address: "acme/net/aws", Version: "2.0.0", Files: files{"sub/main.tf": ""}})
+	_, d := w.describe(files{"main.tf": call("acme/net/aws//sub", "1.0.0", "")}, Audience{})
+	holds(t, d.Body, "**Read the plan before merging", "No changelog covers", "of <code>acme/net/aws//sub</code> from 1.0.0")
 }
 
 func TestTheTableShowsLocksAndCommits(t *testing.T) {
@@ -269,7 +277,8 @@ func TestTheLicenceChangeAndTheRunners(t *testing.T) {
 	w.AddCore(registrytest.Core{Version: "1.5.7"})
 	w.AddCore(registrytest.Core{Version: "1.6.2", Changelog: "## 1.6.2\nUPGRADE NOTES:\n* Run init"})
 	_, d := w.describe(files{"main.tf": `terraform { required_version = "1.5.7" }`}, Audience{Forge: "gitlab"})
-	holds(t, d.Body, "Business Source License", "Runners need Terraform 1.6.2", "### Upgrade notes", "every later 1.x")
+	holds(t, d.Body, "**Read the upgrade note in", "Business Source License", "Runners need Terraform 1.6.2", "### Upgrade notes", "every later 1.x",
+		"!marks nothing", "!or newer")
 }
 
 func TestTitles(t *testing.T) {

@@ -14,3 +14,6 @@ func Changelog(r changelog.Range, excerpt *changelog.Excerpt) string {
 	p.changelog(up)
 	return p.fit(0)
 }
+
+// Gaps says in plain text what an excerpt lacks, if anything.
+func Gaps(excerpt *changelog.Excerpt) string { return gaps(excerpt, "") }

@@ -37,6 +37,7 @@ type part struct {
 	// kept counts the items that stay, and more is where the others can be read.
 	kept int
 	more string
+	unit string // what an item is, if that is not plain to see
 }
 
 func (p *part) String() string {
@@ -50,7 +51,11 @@ func (p *part) String() string {
 	}
 	text := strings.TrimRight(out.String(), "\n") + "\n\n"
 	if cut := len(p.items) - p.kept; cut > 0 {
-		text += fmt.Sprintf("*%d more did not fit here.*", cut)
+		what := fmt.Sprint(cut, " more")
+		if p.unit != "" {
+			what = count(cut, "more "+p.unit, "more "+p.unit+"s")
+		}
+		text += "*" + what + " did not fit here.*"
 		if p.more != "" {
 			text += " " + markup.Link("Read the rest", p.more) + "."
 		}

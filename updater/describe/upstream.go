@@ -83,7 +83,7 @@ func (p *page) highlights(up upstream) {
 			items = append(items, markup.Item("-", "**"+e.version.String()+":**"+gap+e.Markdown))
 		}
 		shown := min(len(items), shownEntries)
-		p.list(part{rank: r, head: "### " + title + up.of + "\n\n", items: items[:shown], more: up.excerpt.URL})
+		p.list(part{rank: r, head: "### " + title + strings.Replace(up.of, " of ", ": ", 1) + "\n\n", items: items[:shown], more: up.excerpt.URL})
 		p.list(part{rank: r, fold: fmt.Sprint(len(items)-shown, " more"), items: items[shown:], more: up.excerpt.URL})
 	}
 	add(rankBreaking, "Breaking changes", up.entries(changelog.Breaking))
@@ -107,11 +107,13 @@ func (p *page) interfaceChanges(up upstream, c *comparison) {
 		items = append(items, markup.Row(string(change.Kind)+" "+markup.Code(change.Name+change.Path), what,
 			markup.Code(shorten(change.From, 80)), markup.Code(shorten(change.To, 160))))
 	}
-	step := c.step()
+	step, of := c.step(), ""
+	if up.of != "" || step.Addr.Subdir != "" {
+		of = " of " + htmlCode(ModuleName(step.Addr))
+	}
 	p.list(part{
-		rank: rankInterface, items: items,
-		fold: fmt.Sprintf("<b>Interface changes</b> from %s to %s: %d, of which %d breaking", step.From.Version, step.To.Version, len(items), breaking),
-		head: "In " + markup.Code(c.name()) + ":\n\n" + markup.Header("What", "Change", "From", "To"),
+		rank: rankInterface, items: items, head: markup.Header("What", "Change", "From", "To"),
+		fold: fmt.Sprintf("<b>Interface changes</b>%s from %s to %s: %d, of which %d breaking", of, step.From.Version, step.To.Version, len(items), breaking),
 	})
 }
 
@@ -130,31 +132,22 @@ func (p *page) changelog(up upstream) {
 	case up.private:
 		p.say(rankNote, "The changelog"+up.of+" and other upstream text are left out, as this repository is public and reading them may need credentials.")
 		return
-	case len(e.Sections) == 0 && e.Err != nil:
-		p.say(rankNote, "The changelog"+up.of+" is missing, as "+cause(e.Err)+".")
-		return
-	case len(e.Sections) == 0 && e.Compare != "":
-		p.say(rankNote, "No changelog or release notes"+up.of+" were found. "+markup.Link("Compare the tags", e.Compare)+".")
-		return
 	case len(e.Sections) == 0:
-		p.say(rankNote, "No changelog or release notes"+up.of+" were found. A rule's `source_url` can name the repository that has them.")
+		text := gaps(e, up.of)
+		if e.Err == nil && e.Compare != "" {
+			text += " " + markup.Link("Compare the tags", e.Compare) + "."
+		} else if e.Err == nil {
+			text += " A rule's `source_url` can name the repository that has them."
+		}
+		p.say(rankNote, text)
 		return
 	}
 	title := [...]string{changelog.File: "Changelog", changelog.Notes: "Release notes", changelog.Commits: "Commits"}[e.Origin]
-	var intro []string
-	if e.Origin == changelog.Commits {
-		intro = append(intro, "There is no changelog, and there are no release notes.")
-	}
-	if len(e.Missing) > 0 {
-		intro = append(intro, "Nothing was found on "+several(distinct(e.Missing, version.Version.String), 6)+".")
-	}
-	if e.Retry() {
-		intro = append(intro, "Some of it could not be read, and the next run will try again.")
-	}
+	intro := gaps(e, up.of)
 	if e.URL != "" {
-		intro = append(intro, markup.Link(map[bool]string{true: "Compare the tags", false: "Read it upstream"}[e.Origin == changelog.Commits], e.URL)+".")
+		intro += " " + markup.Link(map[bool]string{true: "Compare the tags", false: "Read it upstream"}[e.Origin == changelog.Commits], e.URL) + "."
 	}
-	l := part{rank: rankChangelog, more: e.URL}
+	l := part{rank: rankChangelog, unit: "release", more: e.URL}
 	lines := 0
 	for _, section := range e.Sections {
 		text := writeSection(section, e.Origin != changelog.Commits)
@@ -163,26 +156,46 @@ func (p *page) changelog(up upstream) {
 	if lines > openChangelog || up.Dep.Kind == source.KindProvider && len(up.relevant()) > 0 {
 		l.fold = "<b>" + title + "</b>, " + span
 		if up.of != "" {
-			intro = slices.Insert(intro, 0, "Of "+markup.Code(up.Dep.Name)+".")
-			l.fold = "<b>" + title + "</b> of " + shortName(up.Dep) + ", " + span
+			l.fold = "<b>" + title + "</b> of " + htmlCode(up.Dep.Name) + ", " + span
 		}
 	} else {
 		l.head = "### " + title + up.of + ", " + span + "\n\n"
 	}
-	if len(intro) > 0 {
-		l.head += strings.Join(intro, " ") + "\n\n"
+	if intro != "" {
+		l.head += strings.TrimSpace(intro) + "\n\n"
 	}
 	p.list(l)
 }
 
-// shortName names a dependency in HTML, where code spans do not work.
-func shortName(dep source.Dep) string {
+// gaps says what an excerpt lacks, if anything. It is plain text if of is.
+func gaps(e *changelog.Excerpt, of string) string {
+	switch {
+	case len(e.Sections) == 0 && e.Err != nil:
+		return "The changelog" + of + " is missing, as " + cause(e.Err) + "."
+	case len(e.Sections) == 0:
+		return "No changelog or release notes" + of + " were found."
+	}
+	var lacks []string
+	if e.Origin == changelog.Commits {
+		lacks = append(lacks, "No changelog or release notes were found, so these are commits.")
+	}
+	if len(e.Missing) > 0 {
+		lacks = append(lacks, "Nothing was found on "+several(distinct(e.Missing, version.Version.String), 6)+".")
+	}
+	if e.Retry() {
+		lacks = append(lacks, "Some of it could not be read, and the next run will try again.")
+	}
+	return strings.Join(lacks, " ")
+}
+
+// htmlCode writes a name in HTML, where code spans do not work.
+func htmlCode(name string) string {
 	return "<code>" + strings.Map(func(r rune) rune {
 		if r < 128 && (r == '/' || r == '.' || r == '-' || r == '_' || '0' <= r && r <= '9' || 'a' <= r|0x20 && r|0x20 <= 'z') {
 			return r
 		}
 		return '?'
-	}, dep.Name) + "</code>"
+	}, name) + "</code>"
 }
 
 func writeSection(s changelog.Section, titled bool) string {

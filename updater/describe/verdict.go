@@ -92,12 +92,14 @@ func summary(all []upstream) string {
 	if len(all) == 0 {
 		return "**The lock file no longer matches the configuration.** This repairs it, and changes no pin."
 	}
-	var moved, major, compared, changed, unread, marked, elsewhere bool
-	var breaking int
+	var moved, major, compared, changed, unread, marked, elsewhere, provider bool
+	var breaking, notes int
 	for _, up := range all {
 		moved, major = moved || moves(up.Move), major || up.Breaking
 		marked = marked || up.marksBreaking()
 		breaking += len(up.entries(changelog.Breaking))
+		notes += len(up.entries(changelog.Migration))
+		provider = provider || moves(up.Move) && up.Dep.Kind == source.KindProvider
 		unread = unread || moves(up.Move) && (len(up.excerpt.Sections) == 0 || len(up.excerpt.Missing) > 0 || up.excerpt.Origin == changelog.Commits)
 		for _, c := range up.comparisons {
 			compared, changed = true, changed || len(c.changes) > 0
@@ -110,10 +112,12 @@ func summary(all []upstream) string {
 	lead, facts := "No breaking changes found.", []string{}
 	switch {
 	case breaking > 0:
-		lead = "Read the " + count(breaking, "breaking change", "breaking changes") + " in the changelog before merging."
+		lead = "Read " + the(breaking, "breaking change") + " in the changelog before merging."
+	case notes > 0: // Terraform's own changelog has no other word for what breaks.
+		lead = "Read " + the(notes, "upgrade note") + " in the changelog before merging."
 	case len(effects(all)) > 0:
 		lead = "Read the plan before merging."
-	case elsewhere || marked:
+	case (elsewhere || marked) && (!major || !unread):
 		lead = "No breaking change was found to touch this repository."
 	case major:
 		lead = "Read the plan before merging: by its number, this release may break things."
@@ -122,23 +126,26 @@ func summary(all []upstream) string {
 	}
 	switch {
 	case changed:
-		facts = append(facts, "The new interface has every argument and output that this repository uses, and requires no other.")
+		facts = append(facts, "Every module argument that is set here and every output read as `module.NAME.OUTPUT` still exists, and no other argument is required.")
 	case compared:
-		facts = append(facts, "The module's interface is unchanged.")
+		facts = append(facts, "The module interface is unchanged.")
 	}
 	switch {
-	case breaking > 0:
 	case unread:
 		facts = append(facts, "No changelog covers all of this update.")
+	case breaking > 0:
 	case marked:
 		facts = append(facts, "The changelog's breaking changes name only types that are not in use here.")
-	default:
+	case notes == 0:
 		facts = append(facts, "The changelog marks nothing as breaking.")
 	}
 	if len(all) == 1 && all[0].Dep.Kind == source.KindProvider && len(all[0].excerpt.Sections) > 0 && len(all[0].Types) > 0 {
 		facts = append(facts, count(len(all[0].relevant()), "entry names", "entries name")+" a resource or data source type in use here.")
 	}
-	return "**" + lead + "** " + strings.Join(facts, " ") + " No plan was run, so resources may still change."
+	if provider {
+		facts = append(facts, "The provider's schema was not compared.")
+	}
+	return "**" + lead + "** " + strings.Join(append(facts, "No plan was run, so resources may still change."), " ")
 }
 
 func unchecked(u *plan.Update, all []upstream) []string {
@@ -146,20 +153,12 @@ func unchecked(u *plan.Update, all []upstream) []string {
 	for _, up := range all {
 		for _, c := range up.comparisons {
 			if c.err != nil {
-				lines = append(lines, "the interface of "+markup.Code(c.name())+", as "+cause(c.err)+".")
+				lines = append(lines, "the interface of "+markup.Code(ModuleName(c.step().Addr))+", as "+cause(c.err)+".")
 			}
 		}
 	}
 	opaque, _ := sentences(findings(all, moddiff.Unknown))
 	return distinct(append(lines, opaque...), func(line string) string { return line })
-}
-
-func (c *comparison) name() string {
-	addr := c.step().Addr
-	if addr.Type != source.Git && addr.Subdir != "" {
-		return addr.String() + "//" + addr.Subdir
-	}
-	return addr.String()
 }
 
 // effects lists what leaves the code valid, as far as is known, but may change the plan.

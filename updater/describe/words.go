@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/registryclient/version"
 	"github.com/tfbump/tfbump/scm/transport"
 	"github.com/tfbump/tfbump/updater/describe/markup"
@@ -22,6 +23,22 @@ func count(n int, one, many string) string {
 		return "1 " + one
 	}
 	return fmt.Sprintf("%d %s", n, many)
+}
+
+// the writes "the note" or "the 3 notes".
+func the(n int, noun string) string {
+	if n == 1 {
+		return "the " + noun
+	}
+	return fmt.Sprintf("the %d %ss", n, noun)
+}
+
+// ModuleName names a module with its folder, which only a git address has in its own name.
+func ModuleName(addr source.Addr) string {
+	if addr.Type != source.Git && addr.Subdir != "" {
+		return addr.String() + "//" + addr.Subdir
+	}
+	return addr.String()
 }
 
 // several writes up to most names in a sentence, and counts the rest.

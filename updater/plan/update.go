@@ -175,7 +175,12 @@ func (p *planner) rootNotes(d *draft, under []*patch) (notes []string) {
 		} else if len(before.conflicts) > 0 {
 			mended = append(mended, r.String())
 		}
-		if up := (rise{r.Tool, floor(after.core)}); len(after.runs) == 0 && floor(before.core).Less(up.to) {
+		// An exact pin names the binary as a version file does, and "or newer" would not do.
+		pinned := slices.ContainsFunc(after.core, func(d demand) bool {
+			_, exact := d.set.Exact()
+			return exact && d.pin != nil
+		})
+		if up := (rise{r.Tool, floor(after.core)}); len(after.runs) == 0 && !pinned && floor(before.core).Less(up.to) {
 			if where[up] == nil {
 				rises = append(rises, up)
 			}

@@ -21,6 +21,8 @@ import (
 	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/registryclient/version"
 	"github.com/tfbump/tfbump/updater/changelog"
+	"github.com/tfbump/tfbump/updater/config"
+	"github.com/tfbump/tfbump/updater/describe"
 	"github.com/tfbump/tfbump/updater/moddiff"
 )
 
@@ -99,7 +101,7 @@ func (a *app) diff(ctx context.Context, pipeline *wire.Pipeline, module, from, t
 		return nil, fmt.Errorf("cannot read %s: %w", sides[i].name, errs[i])
 	}
 	d := &output.Diff{
-		Name: addr.String(), From: sides[0].name, To: sides[1].name,
+		Name: describe.ModuleName(addr), From: sides[0].name, To: sides[1].name,
 		Range:   changelog.Range{Addr: addr, From: sides[0].release, To: sides[1].release},
 		Changes: moddiff.Compare(sides[0].module, sides[1].module),
 	}
@@ -107,6 +109,7 @@ func (a *app) diff(ctx context.Context, pipeline *wire.Pipeline, module, from, t
 		d.Name = module
 	}
 	if from, to := d.Range.From.Version, d.Range.To.Version; !from.IsZero() && from.Less(to) {
+		d.Range.SourceURL = pipeline.Config.Policy.Settings(config.Subject{Dep: addr.Dep()}).SourceURL
 		d.Excerpt = changelog.NewFinder(pipeline.Registry, pipeline.Cache).Find(ctx, d.Range)
 	}
 	return d, ctx.Err()

@@ -109,9 +109,10 @@ func (v View) Diff(out Stream, d *Diff) error {
 	case d.Excerpt == nil:
 	case v.Format == Markdown:
 		p.Body(describe.Changelog(d.Range, d.Excerpt))
-	case len(doc.Changelog) == 0:
-		p.Paragraph(none, "No changelog or release notes were found.")
 	default:
+		if gaps := describe.Gaps(d.Excerpt); gaps != "" {
+			p.Paragraph(none, gaps)
+		}
 		for i, e := range doc.Changelog {
 			if i == 0 || e.Version != doc.Changelog[i-1].Version {
 				p.Heading(none, e.Version)
