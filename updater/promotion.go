@@ -27,6 +27,7 @@ type history struct {
 }
 
 func (h *history) Name() string { return h.repo.Name }
+func (h *history) Public() bool { return h.repo.Public }
 func (h *history) Head() string { return h.head }
 
 // reading starts a read, and returns the function that ends it.

@@ -171,6 +171,14 @@ func TestPromotionLooksAcrossRepositoriesInALimitedRun(t *testing.T) {
 	s.runWith(limited, "net 1.1.0 created")
 }
 
+func TestPromotionNamesNoPrivateRepositoryInAPublicOne(t *testing.T) {
+	s := promotionStage(t, "")
+	s.release("net", "1.1.0")
+	s.CreateRepo("app-staging", scmtest.Plain, scmtest.Files{"net.tf": moduleCall("net", "1.1.0")})
+	open := s.CreateRepo("open", scmtest.Public, scmtest.Files{"prod/net.tf": moduleCall("net", "1.0.0")})
+	s.waits(s.runWith(updater.RunOptions{Repositories: []string{open}}), "1.1.0: it soaks in staging until")
+}
+
 func TestPromotionBindsAFolderToo(t *testing.T) {
 	s := promotionStage(t, "")
 	s.release("net", "1.1.0")

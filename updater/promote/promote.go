@@ -19,6 +19,7 @@ import (
 // Branch is a base branch at one commit. It is safe for concurrent use.
 type Branch interface {
 	Name() string // for messages
+	Public() bool // anyone can read it
 	Head() string
 	// Survey returns what an environment, as defined at Head, had at a commit.
 	Survey(ctx context.Context, commit, environment string) (plan.Environment, error)
@@ -89,7 +90,8 @@ func (g *gate) Wait(ctx context.Context, dep source.Dep, env *config.Environment
 			return "", nil
 		}
 		if where == "" || s.better(best) {
-			if best, where = s, env.After; u.Branch != g.own {
+			// The reason is posted, so a public repository names no private one.
+			if best, where = s, env.After; u.Branch != g.own && (u.Public() || !g.own.Public()) {
 				where += " (" + u.Name() + ")"
 			}
 		}
