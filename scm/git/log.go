@@ -58,18 +58,24 @@ func (r *Repo) TagDate(ctx context.Context, refs *Refs, tag string) (time.Time, 
 	return commit.Time, err
 }
 
+const maxTagDepth = 10
+
 func (r *Repo) commit(ctx context.Context, id string, filter Filter, depth int) (Commit, error) {
-	if err := checkIDs(id); err != nil {
-		return Commit{}, err
-	}
-	o, err := r.object(ctx, id, filter, depth)
-	if err != nil {
-		return Commit{}, err
-	}
-	if o.kind == "tag" {
-		// A source may be pinned to the ID of an annotated tag.
+	var o object
+	// A source may be pinned to the ID of an annotated tag, and that may be of a tag.
+	for range maxTagDepth {
+		err := checkIDs(id)
+		if err == nil {
+			o, err = r.object(ctx, id, filter, depth)
+		}
+		if err != nil {
+			return Commit{}, err
+		}
+		if o.kind != "tag" {
+			break
+		}
 		first, _, _ := strings.Cut(string(o.data), "\n")
-		return r.commit(ctx, strings.TrimPrefix(first, "object "), filter, depth)
+		id = strings.TrimPrefix(first, "object ")
 	}
 	commit := parseCommit(o.data)
 	if commit.ID = id; o.kind != "commit" || !isID(commit.Tree) {

@@ -22,12 +22,6 @@ func (c *Client) Refs(ctx context.Context, remote Remote) (*Refs, error) {
 	return c.list(ctx, fixed(remote), "HEAD", heads, tags)
 }
 
-// Branches is like Refs, but has the server send only branches, which spares it
-// every tag and pull request. Head is left empty.
-func (c *Client) Branches(ctx context.Context, remote Remote) (*Refs, error) {
-	return c.list(ctx, fixed(remote), heads)
-}
-
 const (
 	heads = "refs/heads/"
 	tags  = "refs/tags/"

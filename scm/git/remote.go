@@ -134,11 +134,20 @@ func (c *Client) route(ctx context.Context, remote Remote) (*route, error) {
 	}
 	if isHTTP(u) {
 		secure := u.Scheme == "https" || named || c.opts.LocalSources
+		allowed := c.opts.Guard.Names(u.Hostname(), transport.Port(u))
+		if !named && !allowed && !c.opts.LocalSources && c.settings().authHeader {
+			// This drops a header that is set for every host. Git passes it over
+			// where the user has set one for this host.
+			r.env.config("http.extraHeader", "")
+		}
 		login := u.User // from the user's rewrite, or else from the address itself
 		switch same := transport.SameOrigin(written, u); {
 		case remote.Anonymous:
 			login = nil
-		case same && secure && remote.Password != "":
+		case same && remote.Password != "":
+			if !secure && !allowed {
+				return nil, fmt.Errorf("%s: %w", transport.Mask(remote.URL), transport.ErrPlainHTTP)
+			}
 			login = url.UserPassword(remote.User, remote.Password)
 		case same && login == nil:
 			login = written.User

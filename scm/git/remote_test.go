@@ -76,6 +76,45 @@ func TestWhichCredentialsAreUsed(t *testing.T) {
 	}
 }
 
+func TestAHeaderForEveryHostGoesOnlyToNamedOnes(t *testing.T) {
+	o := newOrigin(t)
+	o.commit("a", "1")
+	secure := httptest.NewTLSServer(o.server.Config.Handler)
+	defer secure.Close()
+	authority := filepath.Join(t.TempDir(), "ca.pem")
+	write(t, authority, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})))
+	for name, c := range map[string]struct {
+		section string
+		guard   *transport.Guard
+		want    string
+	}{
+		"for every host":        {"http", nil, ""},
+		"for this host":         {`http "` + secure.URL + `"`, nil, "Bearer s3cret"},
+		"for every host, named": {"http", transport.NewGuard(secure.Listener.Addr().String()), "Bearer s3cret"},
+	} {
+		opts := withHome(t, ".gitconfig", "["+c.section+"]\nextraHeader = Authorization: Bearer s3cret\n")
+		opts.Env, opts.Guard = append(opts.Env, "SSL_CERT_FILE="+authority), c.guard
+		_, err := git.New(opts).Refs(t.Context(), git.Remote{URL: secure.URL + "/repo"})
+		must(t, err)
+		if got := o.seen()[0].Header.Get("Authorization"); got != c.want {
+			t.Errorf("%s: sent %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestASourcesLoginGoesInTheClearOnlyToANamedHost(t *testing.T) {
+	o := newOrigin(t)
+	o.commit("a", "1")
+	o.requireLogin()
+	for guard, want := range map[*transport.Guard]error{nil: transport.ErrPlainHTTP, transport.NewGuard(o.server.Listener.Addr().String()): nil} {
+		opts := options(t)
+		opts.Guard = guard
+		if _, err := git.New(opts).Refs(t.Context(), git.Remote{URL: o.url, Password: "s3cret"}); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
+	}
+}
+
 func TestCredentialsReachNoArgumentOrFile(t *testing.T) {
 	o := newOrigin(t)
 	commit, trace := o.commit("a", "1"), filepath.Join(t.TempDir(), "trace")
@@ -189,7 +228,7 @@ func TestLocalSourcesNeedLeave(t *testing.T) {
 	mine, mapped := options(t), withHome(t, ".gitconfig", "[url \""+filepath.Dir(o.dir)+"/\"]\ninsteadOf = https://git.example.test/\n")
 	mine.LocalSources = true
 	for url, opts := range map[string]git.Options{"file://" + o.dir: mine, "https://git.example.test/repo": mapped} {
-		if refs, err := git.New(opts).Branches(t.Context(), git.Remote{URL: url}); err != nil || len(refs.Branches) != 1 {
+		if refs, err := git.New(opts).Refs(t.Context(), git.Remote{URL: url}); err != nil || len(refs.Branches) != 1 {
 			t.Errorf("%s: %v, %v", url, refs, err)
 		}
 	}

@@ -42,7 +42,12 @@ func (c *Client) Open(ctx context.Context, remote func(context.Context) (Remote,
 	if err != nil {
 		return nil, err
 	}
-	folder, err := c.opts.Cache.Hold(ctx, "git", withoutLogin(now.URL, u), tidy)
+	key := withoutLogin(now.URL, u)
+	if !now.Trusted && now.Password != "" {
+		// What one scanned repository's login fetched must not serve another that lacks it.
+		key += " " + now.User + ":" + now.Password
+	}
+	folder, err := c.opts.Cache.Hold(ctx, "git", key, tidy)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the cache folder: %w", err)
 	}

@@ -42,14 +42,20 @@ func canonicalHost(host string) string { return strings.TrimSuffix(strings.ToLow
 // *.localhost without asking DNS, so a look-up here would not see what they reach.
 var localName = regexp.MustCompile(`(^|\.)(\d+|0x[0-9a-f]*|localhost)$`)
 
+// Names reports whether the operator named the host.
+func (g *Guard) Names(host, port string) bool {
+	name := canonicalHost(host)
+	return g != nil && (g.allowed[net.JoinHostPort(name, "")] || g.allowed[net.JoinHostPort(name, port)])
+}
+
 // Resolve returns the addresses at which host may be reached; the caller must
 // connect to these and not look the name up again. It returns none for a host
 // that needs no check. A forbidden host matches [ErrDenied].
 func (g *Guard) Resolve(ctx context.Context, host, port string) ([]netip.Addr, error) {
-	name := canonicalHost(host)
-	if g == nil || g.allowed[net.JoinHostPort(name, "")] || g.allowed[net.JoinHostPort(name, port)] {
+	if g == nil || g.Names(host, port) {
 		return nil, nil
 	}
+	name := canonicalHost(host)
 	var addrs []netip.Addr
 	if addr, err := netip.ParseAddr(name); err == nil {
 		addrs = append(addrs, addr)

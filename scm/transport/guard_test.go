@@ -42,7 +42,7 @@ func (w *world) guard(allowed ...string) *transport.Guard {
 // client's servers redirect to what ?to= names, and close each connection.
 func (w *world) client(env map[string]string) *http.Client {
 	return transport.New(transport.Options{
-		Guard:  w.guard(),
+		Guard:  w.guard("named.test"),
 		Getenv: func(name string) string { return env[name] },
 		Dial: func(_ context.Context, _, address string) (net.Conn, error) {
 			w.dialled = append(w.dialled, address)
@@ -105,5 +105,17 @@ func TestGuardHoldsAtEveryConnection(t *testing.T) {
 		if (err != nil) != c.denied || errors.Is(err, transport.ErrDenied) != c.denied || !slices.Equal(w.dialled, c.dialled) {
 			t.Errorf("%s: %v, after dialling %v", name, err, w.dialled)
 		}
+	}
+}
+
+func TestCredentialsGoInTheClearOnlyToANamedHost(t *testing.T) {
+	w := &world{answers: map[string][]string{"public.test": {"203.0.113.7"}}}
+	for address, want := range map[string]error{"http://me:s3cret@public.test": transport.ErrPlainHTTP, "http://me:s3cret@named.test": nil} {
+		if _, err := call(t.Context(), w.client(nil), "GET", address); !errors.Is(err, want) {
+			t.Errorf("%s: got %v, want %v", address, err, want)
+		}
+	}
+	if !slices.Equal(w.dialled, []string{"named.test:80"}) {
+		t.Errorf("dialled %v", w.dialled)
 	}
 }

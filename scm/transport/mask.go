@@ -3,9 +3,9 @@ package transport
 import "regexp"
 
 var (
-	// Passwords are often written unescaped, so one may hold "@" and "/". Digits
-	// and a slash after the colon are a port, though.
-	userInfo = regexp.MustCompile(`(?i)\b([a-z][a-z0-9+.-]*://)((?:[^\s/?#"'<>]*|[^\s/?#:@"'<>\[]*:\d*[^\s\d/@"'<>][^\s@"'<>]*)@)`)
+	// Passwords are often written unescaped, so one may hold "@", "'" and "/".
+	// Digits and a slash after the colon are a port, though.
+	userInfo = regexp.MustCompile(`(?i)\b([a-z][a-z0-9+.-]*://)((?:[^\s/?#"'<>]*|[^\s/?#:@"'<>\[]*:\d*[^\s\d/@"<>][^\s@"<>]*)@)`)
 	sshLogin = regexp.MustCompile(`(?i)^[a-z+]*ssh://[^:]*$`)
 	// A URL without its scheme, as in a module source.
 	bareUserInfo = regexp.MustCompile(`(^|[\s"'=(]|::)[\w.%-]+:[^\s/:@"'<>]+@([a-zA-Z0-9-]+\.[a-zA-Z0-9.-]+[:/])`)

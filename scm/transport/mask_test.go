@@ -14,6 +14,7 @@ func TestMask(t *testing.T) {
 		"https://me@corp.test:p@ss@host.test/a":                "https://***@host.test/a",
 		"https://bot:ab/c+d@host.test/a":                       "https://***@host.test/a",
 		"https://bot:a#b?c@host.test/a":                        "https://***@host.test/a",
+		"https://bot:it's@host.test/a":                         "https://***@host.test/a",
 		"https://bot:12345@host.test/a":                        "https://***@host.test/a",
 		"ssh://git:hunter2@host.test/a":                        "ssh://***@host.test/a",
 		"bot:hunter2@host.test/a/b":                            "***@host.test/a/b",

@@ -38,7 +38,7 @@ func (l *layer) prepare(original *http.Request) (*http.Request, error) {
 	if req.Header == nil {
 		req.Header = http.Header{}
 	}
-	req.Header.Set("User-Agent", l.opts.UserAgent)
+	req.Header.Set("User-Agent", "tfbump")
 	if req.Body == nil || req.Body == http.NoBody {
 		return req, nil
 	}

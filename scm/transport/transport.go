@@ -28,8 +28,6 @@ type Options struct {
 	Sleep func(context.Context, time.Duration) error
 	// Quota, if set, is told what a host says is left of its rate limit.
 	Quota func(host, resource string, remaining int)
-	// UserAgent is sent with every request; the default is "tfbump".
-	UserAgent string
 	// Stall is how long a server may stay silent; 0 means 45 seconds. It limits
 	// silence and not duration, so that a large download can finish.
 	Stall time.Duration
@@ -42,7 +40,6 @@ type Options struct {
 // library that wraps the Transport to add its credentials.
 func New(opts Options) *http.Client {
 	opts.Now, opts.Sleep = clock(opts.Now, opts.Sleep)
-	opts.UserAgent = cmp.Or(opts.UserAgent, "tfbump")
 	opts.Stall = cmp.Or(opts.Stall, 45*time.Second)
 	if opts.Base == nil {
 		opts.Base = newNetwork(opts)
@@ -76,6 +73,9 @@ func isRead(req *http.Request) bool { return isGet(req) || req.Context().Value(i
 // missing resource, or an address that the guard forbids. Any other failure
 // may pass.
 var ErrDenied = errors.New("access denied")
+
+// ErrPlainHTTP refuses to send credentials in the clear. It matches [ErrDenied].
+var ErrPlainHTTP = fmt.Errorf("%w: credentials are not sent over plain HTTP; use https, or add the host to allowed_hosts", ErrDenied)
 
 // QuotaError means that a host's rate limit is spent for longer than a run waits.
 type QuotaError struct {
