@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"slices"
@@ -21,7 +22,9 @@ import (
 const (
 	maxArchive  = 256 << 20
 	maxUnpacked = 1 << 30
-	maxEntries  = 100_000
+	maxEntries  = 100_000 // files and folders
+	maxName     = 1024
+	maxIndex    = 32 << 20 // of any zip; it is held in memory
 )
 
 // archive returns a package's files. Whatever its format, a package is packed
@@ -40,7 +43,7 @@ func (c *Client) archive(ctx context.Context, key string, keep bool, fill func(*
 		if err != nil {
 			return nil, err
 		}
-		w := &packer{zip: zip.NewWriter(file)}
+		w := &packer{zip: zip.NewWriter(file), folders: map[string]bool{}}
 		if err = fill(w); err == nil {
 			err = errors.Join(w.zip.Close(), file.Close())
 		}
@@ -98,7 +101,8 @@ func eachFile(r *zip.Reader, visit func(name string, content io.Reader) error) e
 // packer collects an archive's files.
 type packer struct {
 	zip     *zip.Writer
-	entries int
+	files   int
+	folders map[string]bool
 }
 
 func (p *packer) add(name string, content io.Reader) error {
@@ -106,8 +110,12 @@ func (p *packer) add(name string, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if p.entries++; p.entries > maxEntries {
-		return denied("the archive has more files than the limit of %d", maxEntries)
+	// A path implies its folders, and reading the zip lists each of them.
+	for dir := path.Dir(clean); dir != "." && !p.folders[dir]; dir = path.Dir(dir) {
+		p.folders[dir] = true
+	}
+	if p.files++; p.files+len(p.folders) > maxEntries {
+		return denied("the archive has more files and folders than the limit of %d", maxEntries)
 	}
 	w, err := p.zip.CreateHeader(&zip.FileHeader{Name: clean})
 	if err != nil {
@@ -123,6 +131,9 @@ func errUnpacked(limit uint64) error {
 
 // entryPath is where unpacking would put an entry.
 func entryPath(name string) (string, error) {
+	if len(name) > maxName {
+		return "", denied("the archive has a path longer than the limit of %d bytes", maxName)
+	}
 	clean := path.Clean(strings.TrimLeft(strings.ReplaceAll(name, `\`, "/"), "/"))
 	if clean == "." || clean == ".." || strings.HasPrefix(clean, "../") {
 		return "", denied("the archive's entry %q lies outside its folder", name)
@@ -181,10 +192,12 @@ func (c *Client) withZip(body io.Reader, limit uint64, use func(*zip.Reader) err
 	if err != nil {
 		return err
 	}
-	r, err := zip.NewReader(file, size)
+	spool := &rationed{file, maxIndex}
+	r, err := zip.NewReader(spool, size)
 	if err != nil {
 		return err
 	}
+	spool.room = math.MaxInt64
 	// Reading an entry fails if it is longer than it says.
 	room := limit
 	for _, f := range r.File {
@@ -194,4 +207,17 @@ func (c *Client) withZip(body io.Reader, limit uint64, use func(*zip.Reader) err
 		room -= f.UncompressedSize64
 	}
 	return use(r)
+}
+
+// rationed lets only so many bytes be read while a zip's index is.
+type rationed struct {
+	file *os.File
+	room int64
+}
+
+func (r *rationed) ReadAt(p []byte, offset int64) (int, error) {
+	if r.room -= int64(len(p)); r.room < 0 {
+		return 0, denied("the zip's list of files is larger than the limit of %d MiB", maxIndex>>20)
+	}
+	return r.file.ReadAt(p, offset)
 }

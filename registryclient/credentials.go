@@ -59,8 +59,11 @@ func (c *Client) token(ctx context.Context, host string) (credential, error) {
 	})
 }
 
+// TerragruntHost is the registry that tfr:/// stands for, if the operator has set one.
+func (c *Client) TerragruntHost() string { return c.opts.CLI.terragruntHost() }
+
 func (c *CLIConfig) terragruntHost() string {
-	return normalHost(c.getenv("TG_TF_DEFAULT_REGISTRY_HOST"))
+	return normalHost(strings.TrimSpace(c.getenv("TG_TF_DEFAULT_REGISTRY_HOST")))
 }
 
 // forgeURL is empty unless there is a forge whose token can be used.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/scm/git"
+	"github.com/tfbump/tfbump/scm/transport"
 )
 
 // gitRoute is one way into a repository.
@@ -34,7 +35,7 @@ func (c *Client) gitRoutes(addr source.Addr) []gitRoute {
 		return []gitRoute{{url: forge.JoinPath(addr.Path + ".git").String(), onForge: addr.Path}, written}
 	case u.Scheme == "ssh" && slices.Contains([]string{"github.com", "gitlab.com", "bitbucket.org"}, u.Hostname()):
 		return []gitRoute{{url: "https://" + u.Hostname() + "/" + addr.Path + ".git", anonymous: true}, written}
-	case u.Scheme == forge.Scheme && normalHost(u.Host) == normalHost(forge.Host):
+	case transport.SameOrigin(u, forge):
 		// A forge may live in a folder of its host.
 		if name, ok := strings.CutPrefix("/"+addr.Path, strings.TrimSuffix(forge.Path, "/")+"/"); ok {
 			return []gitRoute{{url: addr.URL, onForge: name}, written}

@@ -159,7 +159,7 @@ func (c *Client) hashZip(ctx context.Context, r request, expected []string) ([]s
 	}
 	defer c.downloads.Release(1)
 	var h1, zh string
-	err := c.get(ctx, r, maxProvider, func(resp *http.Response) error {
+	err := c.get(ctx, c.opts.CLI.withNetrc(r), maxProvider, func(resp *http.Response) error {
 		sum := sha256.New()
 		return c.withZip(io.TeeReader(resp.Body, sum), maxProviderUnpacked, func(z *zip.Reader) (err error) {
 			if zh = fmt.Sprintf("zh:%x", sum.Sum(nil)); len(expected) > 0 && !slices.Contains(expected, zh) {
@@ -176,7 +176,7 @@ func (c *Client) hashZip(ctx context.Context, r request, expected []string) ([]s
 }
 
 // passing keeps the refusal of a provider's download from counting as lasting:
-// no token is sent there, so none is lacking, and no lock can do without it.
+// no lock can do without it, so a draft would not install.
 func passing(err error) error {
 	if isDenied(err) {
 		return errors.New(err.Error())

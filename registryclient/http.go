@@ -1,6 +1,7 @@
 package registryclient
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,6 +24,9 @@ const (
 	maxDocument = 1 << 20  // discovery, download replies, checksums, signatures
 	maxListing  = 64 << 20 // release lists and details
 )
+
+// maxValues bounds memory, as a value takes far more of it than its bytes in a reply.
+const maxValues = 1_000_000
 
 // deniedError is a lasting refusal in its own words.
 type deniedError struct{ error }
@@ -102,6 +106,8 @@ func (r request) link(text string) (request, error) {
 	return request{url: u}, nil
 }
 
+func (r request) hasCredentials() bool { return r.auth.token != "" || r.url.User != nil }
+
 func (r request) failed(err error) error { return fmt.Errorf("%s: %w", show(r.url), err) }
 
 // get hands read the reply, if it is a success, with a body that ends in an
@@ -136,8 +142,9 @@ func (c *Client) get(ctx context.Context, r request, limit int64, read func(*htt
 	return nil
 }
 
-func (c *Client) getBytes(ctx context.Context, r request) (data []byte, err error) {
-	err = c.get(ctx, r, maxDocument, func(resp *http.Response) error {
+// getFile downloads a small file.
+func (c *Client) getFile(ctx context.Context, r request) (data []byte, err error) {
+	err = c.get(ctx, c.opts.CLI.withNetrc(r), maxDocument, func(resp *http.Response) error {
 		data, err = io.ReadAll(resp.Body)
 		return err
 	})
@@ -151,6 +158,9 @@ func getJSON[T any](ctx context.Context, c *Client, r request, limit int64) (val
 
 func decode[T any](body io.Reader, value *T) error {
 	data, err := io.ReadAll(body)
+	if bytes.Count(data, []byte(",")) > maxValues {
+		return denied("the reply has more values than the limit of %d", maxValues)
+	}
 	if err == nil && json.Unmarshal(data, value) != nil {
 		return errMalformed
 	}

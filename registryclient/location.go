@@ -104,7 +104,7 @@ func (c *Client) follow(ctx context.Context, at location) (location, error) {
 		}
 		next, err := c.pages.Do(ctx, at.addr.Package(), func() (next source.Addr, err error) {
 			r.url.RawQuery = strings.TrimPrefix(r.url.RawQuery+"&terraform-get=1", "&")
-			err = c.get(ctx, r, maxDocument, func(resp *http.Response) error {
+			err = c.get(ctx, c.opts.CLI.withNetrc(r), maxDocument, func(resp *http.Response) error {
 				text := resp.Header.Get(locationHeader)
 				if text == "" {
 					if text, err = metaLocation(resp.Body); err != nil {

@@ -77,16 +77,17 @@ type Note struct{ Tag, Body string }
 // first, and whether there may be another. A forge of unknown make has none.
 func (c *Client) Notes(ctx context.Context, site Site, page int) (notes []Note, more bool, err error) {
 	const size = 50 // Gitea's most.
+	name := (&url.URL{Path: site.name}).EscapedPath()
 	var api string
 	switch {
 	case site.root == "https://github.com":
-		api = "https://api.github.com/repos/" + site.name
+		api = "https://api.github.com/repos/" + name
 	case site.Forge == "github" && strings.HasSuffix(site.root, ".ghe.com"):
-		api = strings.Replace(site.root, "://", "://api.", 1) + "/repos/" + site.name
+		api = strings.Replace(site.root, "://", "://api.", 1) + "/repos/" + name
 	case site.Forge == "github":
-		api = site.root + "/api/v3/repos/" + site.name
+		api = site.root + "/api/v3/repos/" + name
 	case site.Forge == "gitea":
-		api = site.root + "/api/v1/repos/" + site.name
+		api = site.root + "/api/v1/repos/" + name
 	case site.Forge == "gitlab":
 		api = site.root + "/api/v4/projects/" + url.PathEscape(site.name)
 	default:

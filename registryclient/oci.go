@@ -182,7 +182,7 @@ func (c *Client) ociPackage(ctx context.Context, addr source.Addr) (*Package, er
 	if err != nil {
 		return nil, err
 	}
-	id := "oci " + module.layer.Digest.String()
+	id := contentID("oci", module.layer.Digest.String(), addr)
 	return &Package{ID: id, Open: func(ctx context.Context) (fs.FS, string, error) {
 		files, err := c.archive(ctx, id, true, func(w *packer) error {
 			if module.layer.Size > maxArchive {

@@ -3,9 +3,10 @@ package registryclient
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"io/fs"
 	"net/http"
-	"strings"
 
 	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/scm/cache"
@@ -13,8 +14,8 @@ import (
 
 // Package is a module package. It is cheap to get: Open does the download.
 type Package struct {
-	// ID is the same for the same content and differs otherwise, so that what is
-	// derived from the package can be cached for good. It is empty if the
+	// ID is the same for the same content, reached in the same way, so that what
+	// is derived from the package can be cached for good. It is empty if the
 	// content may change.
 	ID string
 	// Commit is set if the files are a git repository's at that commit.
@@ -64,8 +65,14 @@ func registryKey(addr source.Addr, release Release) releaseKey {
 	return releaseKey{addr.Package(), release.number()}
 }
 
+// contentID names a commit or digest together with the way to it. Any source can
+// claim a hash, and must not get for it what another's login fetched.
+func contentID(kind, hash string, addr source.Addr) string {
+	return fmt.Sprintf("%s %s/%x", kind, hash, sha256.Sum256([]byte(addr.Host+"/"+addr.Path+" "+addr.Login)))
+}
+
 func (c *Client) gitPackage(addr source.Addr, commit string) *Package {
-	return &Package{ID: "git " + commit, Commit: commit, Open: func(ctx context.Context) (fs.FS, string, error) {
+	return &Package{ID: contentID("git", commit, addr), Commit: commit, Open: func(ctx context.Context) (fs.FS, string, error) {
 		repo, err := c.fetch(ctx, addr, packageFilter(addr), commit)
 		if err != nil {
 			return nil, "", err
@@ -82,7 +89,7 @@ func (c *Client) gitPackage(addr source.Addr, commit string) *Package {
 // leaves out download URLs and logins, which are secrets and expire.
 type origin struct {
 	Addr  source.Addr // of git, with the commit as Ref; of an archive, only Type and Subdir
-	Login bool        // the location has one, so it must be asked for again
+	Login bool        // the location needs credentials, so it must be asked for again
 }
 
 // origin is kept for good, since a published version does not change, unless
@@ -100,7 +107,9 @@ func (c *Client) origin(ctx context.Context, key releaseKey) (origin, error) {
 		found.Addr.Login = ""
 		switch at.addr.Type {
 		case source.Archive:
+			r, err := at.request()
 			found.Addr = source.Addr{Type: source.Archive, Subdir: at.addr.Subdir}
+			found.Login = err != nil || c.opts.CLI.withNetrc(r).hasCredentials()
 		case source.Git:
 			if found.Addr.Ref, branch, err = c.resolve(ctx, at.addr); err != nil {
 				return origin{}, err
@@ -132,8 +141,11 @@ func (c *Client) registryPackage(ctx context.Context, key releaseKey) (*Package,
 	}
 	id, commit := "registry "+key.String(), ""
 	if from.Addr.Type == source.Git {
-		commit = from.Addr.Ref
-		id = strings.TrimSuffix("git "+commit+"//"+from.Addr.Subdir, "//")
+		way := from.Addr
+		if from.Login {
+			way.Login = id // The registry's login may change with each request.
+		}
+		id, commit = contentID("git", way.Ref, way)+way.Subdir, way.Ref
 	}
 	return &Package{ID: id, Commit: commit, Open: func(ctx context.Context) (fs.FS, string, error) {
 		if from.Addr.Type != source.Archive {
@@ -190,5 +202,5 @@ func (c *Client) download(ctx context.Context, at location, w *packer) error {
 	if err != nil {
 		return err
 	}
-	return c.get(ctx, r, maxArchive, func(resp *http.Response) error { return c.unpack(w, at.addr.Format, resp.Body) })
+	return c.get(ctx, c.opts.CLI.withNetrc(r), maxArchive, func(resp *http.Response) error { return c.unpack(w, at.addr.Format, resp.Body) })
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/ulikunitz/xz"
 
+	"github.com/tfbump/tfbump/registryclient"
 	"github.com/tfbump/tfbump/registryclient/registrytest"
 )
 
@@ -133,6 +134,19 @@ func TestRefusedPackages(t *testing.T) {
 	w.AddFile(files+"up.zip", registrytest.Zip(registrytest.Files{"a/../../main.tf": ""}))
 	w.AddFile(files+"up.tgz", registrytest.TarGz(registrytest.Files{"../main.tf": ""}))
 	w.AddFile(files+"two.zip", registrytest.Zip(registrytest.Files{"a/main.tf": "", "b/main.tf": ""}))
+	w.AddFile(files+"long.tgz", registrytest.TarGz(registrytest.Files{strings.Repeat("a", 1025): ""}))
+	deep := registrytest.Files{}
+	for i := range 250 {
+		deep[fmt.Sprint(i, strings.Repeat("/a", 500))] = ""
+	}
+	w.AddFile(files+"deep.zip", registrytest.Zip(deep))
+	var wordy bytes.Buffer
+	zipWriter = zip.NewWriter(&wordy)
+	for range 520 {
+		must(zipWriter.CreateRaw(&zip.FileHeader{Name: "a/", Comment: strings.Repeat("a", 65000)}))
+	}
+	check(t, zipWriter.Close())
+	w.AddFile(files+"wordy.zip", wordy.Bytes())
 	w.AddFile(files+"cut.tgz", registrytest.TarGz(mainFile(strings.Repeat("text", 100)))[:60])
 	w.reply("pages.example.test/", `<meta name="terraform-get" content="/again">`)
 	c := w.run()
@@ -147,6 +161,9 @@ func TestRefusedPackages(t *testing.T) {
 		{"acme/other/aws", lasting, "refused"},
 		{files + "huge.tar", lasting, "limit of 1024 MiB"},
 		{files + "huge.zip", lasting, "limit of 1024 MiB"},
+		{files + "long.tgz", lasting, "limit of 1024 bytes"},
+		{files + "deep.zip", lasting, "limit of 100000"},
+		{files + "wordy.zip", lasting, "limit of 32 MiB"},
 		{files + "up.zip", lasting, "outside its folder"},
 		{files + "up.tgz", lasting, "outside its folder"},
 		{files + "two.zip//*", lasting, "matches 2 folders"},
@@ -196,6 +213,71 @@ func TestOCICredentials(t *testing.T) {
 		wantMain(t, c, address, "1.0.0", "private")
 		wantMain(t, c, address+"?digest="+digest, "", "private")
 		wantPrivate(t, c, address, "1.0.0")
+	}
+	w.wantNotCached("s3cret")
+}
+
+func TestAListOfCountlessValuesIsRefused(t *testing.T) {
+	w := newWorld(t)
+	w.reply("reg.example.test/v1/modules/acme/net/aws/versions", `{"modules":[{"versions":[{}`+strings.Repeat(",{}", 1_000_001)+`]}]}`)
+	_, err := w.run().Releases(t.Context(), module("reg.example.test/acme/net/aws"))
+	wantError(t, err, lasting, "limit of 1000000")
+}
+
+func TestAnEmptyListIsAFailure(t *testing.T) {
+	w := newWorld(t)
+	for i, body := range []string{`{}`, `{"errors":["try later"]}`, `{"modules":[{"versions":[]}]}`} {
+		w.reply(fmt.Sprintf("reg.example.test/v1/modules/acme/net%d/aws/versions", i), body)
+		_, err := w.run().Releases(t.Context(), module(fmt.Sprintf("reg.example.test/acme/net%d/aws", i)))
+		wantError(t, err, lasting, "no release")
+	}
+}
+
+func TestOneSourcesLoginOpensNothingToAnother(t *testing.T) {
+	w := newWorld(t)
+	commit := w.Repo("git.example.test/acme/net").Commit(registrytest.Commit{Files: mainFile("private")})
+	w.RequireToken("git.example.test", "s3cret")
+	w.AddModule(registrytest.Module{Address: "acme/net/aws", Version: "1.0.0", Location: "git::https://git.example.test/acme/net?ref=" + commit})
+	c, own := w.run(), "git::https://me:s3cret@git.example.test/acme/net?ref="+commit
+	wantMain(t, c, own, "", "private")
+	id := func(text string) string {
+		return must(c.Package(t.Context(), module(text), registryclient.Release{})).ID
+	}
+	for _, other := range []string{
+		"git::https://git.example.test/acme/net?ref=" + commit, "git::https://me:guess@git.example.test/acme/net?ref=" + commit,
+		"git::https://me:s3cret@else.example.test/acme/net?ref=" + commit, "tfr:///acme/net/aws?version=1.0.0",
+	} {
+		_, err := readMain(t, c, other, "")
+		if wantError(t, err, lasting); id(other) == id(own) {
+			t.Errorf("%s shares what is cached", other)
+		}
+	}
+}
+
+func TestDownloadsUseNetrc(t *testing.T) {
+	w := newWorld(t)
+	w.reply("/b.zip", string(registrytest.Zip(mainFile("found"))))
+	w.Handle("files.example.test/a.zip", http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password != "s3cret" {
+			out.WriteHeader(http.StatusUnauthorized)
+		}
+		must(out.Write(registrytest.Zip(mainFile("found"))))
+	}))
+	w.AddModule(registrytest.Module{Address: "acme/net/aws", Version: "1.0.0", Location: "https://files.example.test/a.zip"})
+	for netrc, want := range map[string]string{"": "add files.example.test to .netrc", "\ns3cret": "line 2 of", "machine files.example.test password bad-s3cret": "was sent"} {
+		_, err := readMain(t, w.run(home(t, registrytest.Files{".netrc": netrc})), "https://files.example.test/a.zip", "")
+		wantError(t, err, lasting, want)
+	}
+
+	c := w.run(home(t, registrytest.Files{".netrc": "machine files.example.test login me password s3cret\ndefault login me password s3cret\n"}))
+	wantMain(t, c, "acme/net/aws", "1.0.0", "found")
+	equal(t, c.Public(t.Context(), module("acme/net/aws"), release("1.0.0")), false)
+	for _, url := range []string{"https://else.example.test/b.zip", "http://files.example.test/b.zip"} {
+		wantMain(t, c, url, "", "found")
+	}
+	w.wantRequests("b.zip", 2)
+	for _, r := range w.Requests("b.zip") {
+		equal(t, r.Authorization, "")
 	}
 	w.wantNotCached("s3cret")
 }

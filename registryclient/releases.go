@@ -64,25 +64,35 @@ func (l *Listing) sorted() *Listing {
 func (c *Client) Releases(ctx context.Context, addr source.Addr) (*Listing, error) {
 	addr = addr.Package()
 	return c.listings.Do(ctx, addr, func() (*Listing, error) {
-		switch addr.Type {
-		case source.Registry:
-			return askRegistry(ctx, c, addr, func(r request) (*Listing, error) {
-				return getListing(ctx, c, r.at("versions"), moduleVersions.listing)
-			})
-		case source.Provider:
-			return c.providerReleases(ctx, addr)
-		case source.Git:
-			return c.gitReleases(ctx, addr)
-		case source.OCI:
-			return c.ociReleases(ctx, addr)
-		case source.Core:
-			if addr == source.OpenTofu.Addr() {
-				return getListing(ctx, c, site("get.opentofu.org", "tofu/api.json"), tofuVersions.listing)
-			}
-			return getListing(ctx, c, site("releases.hashicorp.com", "terraform/index.json"), versionIndex.listing)
+		listing, err := c.list(ctx, addr)
+		// Only tags can be lacking. Taken at its word, an error that a registry
+		// sends with status 200 would close every pull request.
+		if err == nil && len(listing.Releases) == 0 && addr.Type != source.Git && addr.Type != source.OCI {
+			return nil, denied("the registry lists no release of %s; check the address, and that the token may read it", addr)
 		}
-		return nil, denied("%s has no list of releases", addr)
+		return listing, err
 	})
+}
+
+func (c *Client) list(ctx context.Context, addr source.Addr) (*Listing, error) {
+	switch addr.Type {
+	case source.Registry:
+		return askRegistry(ctx, c, addr, func(r request) (*Listing, error) {
+			return getListing(ctx, c, r.at("versions"), moduleVersions.listing)
+		})
+	case source.Provider:
+		return c.providerReleases(ctx, addr)
+	case source.Git:
+		return c.gitReleases(ctx, addr)
+	case source.OCI:
+		return c.ociReleases(ctx, addr)
+	case source.Core:
+		if addr == source.OpenTofu.Addr() {
+			return getListing(ctx, c, site("get.opentofu.org", "tofu/api.json"), tofuVersions.listing)
+		}
+		return getListing(ctx, c, site("releases.hashicorp.com", "terraform/index.json"), versionIndex.listing)
+	}
+	return nil, denied("%s has no list of releases", addr)
 }
 
 type moduleVersions struct {

@@ -130,7 +130,7 @@ func (c *Client) verifiedSums(ctx context.Context, addr source.Addr, b *provider
 	var document, signature []byte
 	var group errgroup.Group
 	group.Go(func() (err error) {
-		document, err = c.getBytes(ctx, sums)
+		document, err = c.getFile(ctx, sums)
 		return err
 	})
 	group.Go(func() error {
@@ -139,7 +139,7 @@ func (c *Client) verifiedSums(ctx context.Context, addr source.Addr, b *provider
 		}
 		r, err := b.from.link(b.SignatureURL)
 		if err == nil {
-			signature, err = c.getBytes(ctx, r)
+			signature, err = c.getFile(ctx, r)
 		}
 		return err
 	})
