@@ -78,6 +78,7 @@ type Forge interface {
 // Traits is what differs between forges for those who write text for them.
 type Traits struct {
 	Type      string // github, gitlab, gitea or local
+	URL       string // the web address, however platform.url spells it; empty for local
 	BodyLimit int    // bytes that a description may have
 }
 

@@ -35,7 +35,7 @@ func New(opts scm.Options) (scm.Forge, error) {
 	return &forge{opts: opts, url: address.String()}, nil
 }
 
-func (*forge) Traits() scm.Traits { return scm.Traits{Type: "gitea", BodyLimit: 200_000} }
+func (f *forge) Traits() scm.Traits { return scm.Traits{Type: "gitea", URL: f.url, BodyLimit: 200_000} }
 
 func (f *forge) Remote(_ context.Context, repo *scm.Repo) (git.Remote, error) {
 	return git.Remote{URL: repo.CloneURL, User: "tfbump", Password: f.opts.Token, Trusted: true}, nil

@@ -78,7 +78,7 @@ func New(opts scm.Options) (scm.Forge, error) {
 	return f, nil
 }
 
-func (*forge) Traits() scm.Traits { return scm.Traits{Type: "github", BodyLimit: 65536} }
+func (f *forge) Traits() scm.Traits { return scm.Traits{Type: "github", URL: f.web, BodyLimit: 65536} }
 
 func (f *forge) Remote(ctx context.Context, repo *scm.Repo) (git.Remote, error) {
 	r, err := f.reach(ctx, repo)

@@ -58,7 +58,9 @@ func New(opts scm.Options) (scm.Forge, error) {
 	return &forge{opts: opts, api: api, userIDs: map[string]int{}, closed: map[string]closedStamp{}}, nil
 }
 
-func (*forge) Traits() scm.Traits { return scm.Traits{Type: "gitlab", BodyLimit: 1_000_000} }
+func (f *forge) Traits() scm.Traits {
+	return scm.Traits{Type: "gitlab", URL: f.opts.URL, BodyLimit: 1_000_000}
+}
 
 func (f *forge) Remote(_ context.Context, repo *scm.Repo) (git.Remote, error) {
 	return git.Remote{URL: repo.CloneURL, User: "oauth2", Password: f.opts.Token, Trusted: true}, nil

@@ -136,7 +136,8 @@ func (o Options) forge(client *http.Client, gitClient *git.Client, store *cache.
 }
 
 // sourcesOn lets modules on the forge's own host be read with its token.
-func sourcesOn(forge scm.Forge, platform config.Platform) *registryclient.Forge {
+func sourcesOn(forge scm.Forge) *registryclient.Forge {
+	platform := forge.Traits()
 	if platform.Type == local {
 		return nil
 	}

@@ -124,7 +124,7 @@ func build(opts Options, fleet bool) (*Pipeline, error) {
 		if forge, err = opts.forge(forgeHTTP, registry.Git, store); err != nil {
 			return nil, err
 		}
-		registry.Forge = sourcesOn(forge, opts.Config.Platform)
+		registry.Forge = sourcesOn(forge)
 	}
 	return &Pipeline{Forge: forge, clients: []*http.Client{forgeHTTP, registry.HTTP}, Updater: updater.New(updater.Options{
 		Config: opts.Config, Registry: registryclient.New(registry), Git: registry.Git, Cache: store,

@@ -154,3 +154,22 @@ func TestOnlyRunsAreGuarded(t *testing.T) {
 		pipeline.Close()
 	}
 }
+
+func TestSourcesGetTheTokenHoweverTheForgeIsSpelt(t *testing.T) {
+	for yaml, want := range map[string]string{
+		"{type: github, url: 'https://api.github.com'}":     "https://github.com",
+		"{type: gitlab, url: 'https://lab.example/api/v4'}": "https://lab.example",
+		"{type: gitea, url: 'https://tea.example/api/v1'}":  "https://tea.example",
+	} {
+		system := System{Env: []string{"TFBUMP_CACHE_DIR=" + t.TempDir(), "TFBUMP_TOKEN=t"}}
+		cfg, _ := resolved(t, system, "platform: "+yaml)
+		pipeline, err := Fleet(Options{System: system, Config: cfg})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := sourcesOn(pipeline.Forge).URL; got != want {
+			t.Errorf("%s: sources on %s get it, want %s", yaml, got, want)
+		}
+		pipeline.Close()
+	}
+}
