@@ -47,11 +47,33 @@ func (h *history) add(pulls []*sdk.PullRequest, bot *sdk.User) {
 func (f *forge) past(ctx context.Context, repo *scm.Repo, keep func(scm.Standing) bool) (pulls []scm.Pull, err error) {
 	h, err := f.history(ctx, repo)
 	for _, number := range slices.Backward(slices.Sorted(maps.Keys(h.Pulls))) {
-		if p := h.Pulls[number]; p.Number != 0 && keep(p) {
-			pulls = append(pulls, p.Pull)
+		p := h.Pulls[number]
+		if p.Number == 0 || !keep(p) {
+			continue
 		}
+		// Older versions give the branch's tip for the head, even after the end.
+		// Work that was pushed since would pass for merged, and be deleted.
+		if tip, exists := repo.Branches[p.Branch]; exists && tip == p.Head {
+			if p.Head, err = f.keptHead(ctx, repo, p.Number); err != nil {
+				return nil, err
+			}
+		}
+		pulls = append(pulls, p.Pull)
 	}
 	return pulls, err
+}
+
+// keptHead returns the commit that the forge keeps for a pull request, if any.
+func (f *forge) keptHead(ctx context.Context, repo *scm.Repo, number int) (string, error) {
+	owner, name := split(repo)
+	refs, resp, err := f.client(ctx).GetRepoRefs(owner, name, "pull/"+strconv.Itoa(number)+"/head")
+	if err = f.check(resp, err); err != nil && scm.Status(err) != http.StatusNotFound {
+		return "", err
+	}
+	if len(refs) != 1 || refs[0].Object == nil {
+		return "", nil
+	}
+	return refs[0].Object.SHA, nil
 }
 
 const (
