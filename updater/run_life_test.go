@@ -12,6 +12,7 @@ import (
 	"github.com/tfbump/tfbump/scm"
 	"github.com/tfbump/tfbump/scm/scmtest"
 	"github.com/tfbump/tfbump/updater"
+	"github.com/tfbump/tfbump/updater/reconcile"
 )
 
 func TestRunWalksEachEnvironmentThroughAMajor(t *testing.T) {
@@ -462,6 +463,26 @@ func TestRunAutomergesOnlyWhatIsSafe(t *testing.T) {
 		s.pin("net", "1.5.0")
 		refused("2.0.0", "breaking", green, nil)
 	})
+}
+
+func TestRunAutomergesNoCommitThatAnEditedMarkerVouchesFor(t *testing.T) {
+	s := onOneStage(t)
+	s.config = automergeAll
+	pull := s.offer()
+	for _, amend := range []bool{true, false} {
+		s.SetBranch(s.repo, pull.Branch, pull.Head)
+		head := s.Commit(s.repo, scmtest.Commit{Branch: pull.Branch, Amend: true, Files: scmtest.Files{"extra.tf": "# unreviewed\n"}})
+		if !amend {
+			// The head alone then makes only our edit, on a parent that is not the base's.
+			s.Commit(s.repo, scmtest.Commit{Branch: pull.Branch, Amend: true, Files: scmtest.Files{"net.tf": moduleCall("net", "1.0.0")}})
+			head = s.Commit(s.repo, scmtest.Commit{Branch: pull.Branch, Files: scmtest.Files{"net.tf": moduleCall("net", "1.1.0")}})
+		}
+		marker := reconcile.Read([]scm.Pull{pull.Pull})[0].Marker
+		marker.Head = head
+		s.rewrite(s.only(), pull.Title, marker.String())
+		s.SetChecks(s.repo, head, scm.Checks{Passed: 1})
+		s.holds(s.run("net 1.1.0 unchanged").Repositories[0].Updates[0].Reason, "not just tfbump's edits")
+	}
 }
 
 func TestRunKeepsADashboard(t *testing.T) {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tfbump/tfbump/scm"
+	"github.com/tfbump/tfbump/scm/git"
 	"github.com/tfbump/tfbump/updater/reconcile"
 )
 
@@ -50,6 +52,12 @@ func (v *visit) merge(ctx context.Context, j *job) (obstacle string, err error) 
 		return "", nil
 	}
 
+	if own, err := v.onlyOurEdits(ctx, j); err != nil {
+		return "", err
+	} else if !own {
+		return "its head is not just tfbump's edits on a commit of the base branch", nil
+	}
+
 	now, err := v.relist(ctx)
 	if err != nil {
 		return "", err
@@ -65,4 +73,36 @@ func (v *visit) merge(ctx context.Context, j *job) (obstacle string, err error) 
 	// If this fails, the next run finds a stray branch.
 	v.moveBranches(ctx, []*job{{Step: &reconcile.Step{Action: reconcile.Delete, Branch: j.Branch, Expect: j.Expect}}})
 	return "", nil
+}
+
+// maxBehind is how many commits the base branch may have gained since a pull
+// request was built, if that is to be merged.
+const maxBehind = 2000
+
+// onlyOurEdits makes the head's content again. Whoever can push can write a
+// marker and a trailer, and must not get their own commit merged with our rights.
+func (v *visit) onlyOurEdits(ctx context.Context, j *job) (bool, error) {
+	if err := v.renderJob(ctx, j); err != nil {
+		return false, err
+	}
+	local, err := v.clone.open(ctx)
+	if err != nil {
+		return false, err
+	}
+	head, err := local.Log(ctx, j.Expect, 1)
+	if err != nil || len(head[0].Parents) != 1 {
+		return false, err
+	}
+	parent := head[0].Parents[0]
+	for _, depth := range []int{1, 50, maxBehind + 1} {
+		base, err := local.Log(ctx, j.Base.Head, depth)
+		if err != nil {
+			return false, err
+		}
+		if slices.ContainsFunc(base, func(c git.Commit) bool { return c.ID == parent }) {
+			tree, err := local.WriteTree(ctx, git.Draft{Parent: parent, Files: j.files})
+			return tree == head[0].Tree, err
+		}
+	}
+	return false, nil
 }
