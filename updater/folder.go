@@ -34,8 +34,8 @@ type folder struct {
 	endGate func()
 }
 
-func scanOptions(policy *config.Policy) scan.Options {
-	return scan.Options{Include: policy.Include, Exclude: policy.Exclude, Tool: policy.Tool}
+func (u *Updater) scanOptions(policy *config.Policy) scan.Options {
+	return scan.Options{Include: policy.Include, Exclude: policy.Exclude, Tool: policy.Tool, TerragruntHost: u.Registry.TerragruntHost()}
 }
 
 func (u *Updater) openFolder(ctx context.Context, top string, opts FolderOptions) (*folder, error) {
@@ -44,7 +44,7 @@ func (u *Updater) openFolder(ctx context.Context, top string, opts FolderOptions
 		return nil, err
 	}
 	u.Progress(0, 0, "scanning")
-	scanned, err := scan.Tree(ctx, root.FS(), scanOptions(u.Config.Policy))
+	scanned, err := scan.Tree(ctx, root.FS(), u.scanOptions(u.Config.Policy))
 	if err != nil {
 		return nil, errors.Join(err, root.Close())
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tfbump/tfbump/scm/transport"
 	"github.com/tfbump/tfbump/updater/edit"
 	"github.com/tfbump/tfbump/updater/lock"
 	"github.com/tfbump/tfbump/updater/plan"
@@ -73,7 +74,7 @@ func (u *Updater) lockChanges(ctx context.Context, update *plan.Update) ([]lock.
 	return changes, group.Wait()
 }
 
-// patch is a unified diff from base to files.
+// patch is a unified diff from base to files, with credentials masked.
 func patch(base fs.FS, files map[string][]byte) (string, error) {
 	var out strings.Builder
 	for _, file := range slices.Sorted(maps.Keys(files)) {
@@ -83,5 +84,5 @@ func patch(base fs.FS, files map[string][]byte) (string, error) {
 		}
 		out.Write(diff.Diff("a/"+file, old, "b/"+file, files[file]))
 	}
-	return out.String(), nil
+	return transport.Mask(out.String()), nil
 }

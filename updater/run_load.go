@@ -94,7 +94,7 @@ func (c *clone) load(ctx context.Context, commit string) (*snapshot, error) {
 		}
 	}
 
-	opts := scanOptions(policy)
+	opts := c.scanOptions(policy)
 	key := fmt.Sprintf("%s %q %q", commit, opts, c.Cache.Build())
 	result, ok := cache.Get[*scan.Result](c.Cache, "scan", key)
 	if !ok {

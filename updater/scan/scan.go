@@ -14,6 +14,8 @@ type Options struct {
 	// files with tfbump:track, and folders that are skipped by default.
 	Include, Exclude []string
 	Tool             source.Tool // empty to detect it for each root
+	// TerragruntHost is the registry of a tfr:/// source; empty for the tool's own.
+	TerragruntHost string
 }
 
 // Prefetcher is an fs.FS on which reading many files at once is cheaper.

@@ -53,7 +53,8 @@ type configSource struct {
 // grunt reads a Terragrunt tree.
 type grunt struct {
 	*tree
-	configs map[string]*config
+	configs  map[string]*config
+	registry string // see Options.TerragruntHost
 }
 
 func (g *grunt) parseConfig(name string) *config {
@@ -103,7 +104,7 @@ func (g *grunt) config(name string) *config {
 // readTerragrunt gives the units, the pins that belong to none, and the files
 // that have a "tfbump:" comment.
 func (s *scanner) readTerragrunt(found *inventory) (units []*unit, loose *findings, marked []*file) {
-	g, loose := &grunt{s.tree, map[string]*config{}}, &findings{}
+	g, loose := &grunt{s.tree, map[string]*config{}, s.TerragruntHost}, &findings{}
 	for i, c := range inParallel(found.hcl, g.parseConfig) {
 		g.configs[found.hcl[i]] = c
 	}
@@ -268,6 +269,9 @@ func (d *draft) readSource(in *gruntScope, from configSource, label string, args
 	value, ok := bound.constant()
 	text := value.String()
 	addr, err := source.ParseModule(text)
+	if addr.Type == source.Registry && addr.Host == "" {
+		addr.Host = in.registry
+	}
 	switch {
 	case !ok:
 		d.skip(from.key, "the source cannot be known without running Terragrunt")
