@@ -33,13 +33,14 @@ func TestGiteaTopsUpItsCachedHistory(t *testing.T) {
 		ok(t, err)
 		return fmt.Sprint(len(pulls), " closed, requests: ", site.TakeCounts().API)
 	}
-	equal(t, "cold", closed(), "11 closed, requests: 6")
-	equal(t, "warm", closed(), "11 closed, requests: 1")
+	// One request of each is for the last head of the branch, which still exists.
+	equal(t, "cold", closed(), "11 closed, requests: 7")
+	equal(t, "warm", closed(), "11 closed, requests: 2")
 	ok(t, site.Reopen(name, 1))
-	equal(t, "after a reopening", closed(), "10 closed, requests: 1")
+	equal(t, "after a reopening", closed(), "10 closed, requests: 2")
 	_, err := site.People.(*scmtest.GiteaSite).Server.Admin("").DeleteIssue(site.Owner, path.Base(name), 2)
 	ok(t, err)
-	equal(t, "after a deletion", closed(), "9 closed, requests: 6")
+	equal(t, "after a deletion", closed(), "9 closed, requests: 7")
 
 	b.opts.Token, err = site.People.(*scmtest.GiteaSite).Server.NewToken(site.Bot, "write:repository")
 	ok(t, err)

@@ -46,6 +46,7 @@ func (h *history) add(pulls []*sdk.PullRequest, bot *sdk.User) {
 
 func (f *forge) past(ctx context.Context, repo *scm.Repo, keep func(scm.Standing) bool) (pulls []scm.Pull, err error) {
 	h, err := f.history(ctx, repo)
+	asked := map[string]bool{}
 	for _, number := range slices.Backward(slices.Sorted(maps.Keys(h.Pulls))) {
 		p := h.Pulls[number]
 		if p.Number == 0 || !keep(p) {
@@ -54,9 +55,12 @@ func (f *forge) past(ctx context.Context, repo *scm.Repo, keep func(scm.Standing
 		// Older versions give the branch's tip for the head, even after the end.
 		// Work that was pushed since would pass for merged, and be deleted.
 		if tip, exists := repo.Branches[p.Branch]; exists && tip == p.Head {
-			if p.Head, err = f.keptHead(ctx, repo, p.Number); err != nil {
+			if asked[p.Branch] {
+				p.Head = "" // Only the branch's last pull request is worth a request.
+			} else if p.Head, err = f.keptHead(ctx, repo, p.Number); err != nil {
 				return nil, err
 			}
+			asked[p.Branch] = true
 		}
 		pulls = append(pulls, p.Pull)
 	}
