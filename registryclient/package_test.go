@@ -271,7 +271,7 @@ func TestDownloadsUseNetrc(t *testing.T) {
 
 	c := w.run(home(t, registrytest.Files{".netrc": "machine files.example.test login me password s3cret\ndefault login me password s3cret\n"}))
 	wantMain(t, c, "acme/net/aws", "1.0.0", "found")
-	equal(t, c.Public(t.Context(), module("acme/net/aws"), release("1.0.0")), false)
+	equal(t, must(c.Public(t.Context(), module("acme/net/aws"), release("1.0.0"))), false)
 	for _, url := range []string{"https://else.example.test/b.zip", "http://files.example.test/b.zip"} {
 		wantMain(t, c, url, "", "found")
 	}
