@@ -42,19 +42,14 @@ func TestOneRequestListsWhatGitDoes(t *testing.T) {
 	o.git("tag", "-am", "Release", "v1.0.0")
 	o.git("branch", "other")
 	o.git("update-ref", "refs/pull/1/head", commit)
-	for _, list := range []func(*git.Client) (*git.Refs, error){
-		func(c *git.Client) (*git.Refs, error) { return c.Refs(t.Context(), git.Remote{URL: o.url}) },
-		func(c *git.Client) (*git.Refs, error) { return c.Branches(t.Context(), git.Remote{URL: o.url}) },
-	} {
-		want, err := list(git.New(options(t)))
-		must(t, err)
-		o.wantSenders("git git")
-		got, err := list(git.New(directOptions(t)))
-		must(t, err)
-		o.wantSenders("tfbump")
-		if !reflect.DeepEqual(got, want) || got.Branches["other"] != commit {
-			t.Errorf("got %+v, want %+v", got, want)
-		}
+	want, err := git.New(options(t)).Refs(t.Context(), git.Remote{URL: o.url})
+	must(t, err)
+	o.wantSenders("git git")
+	got, err := git.New(directOptions(t)).Refs(t.Context(), git.Remote{URL: o.url})
+	must(t, err)
+	o.wantSenders("tfbump")
+	if !reflect.DeepEqual(got, want) || got.Branches["other"] != commit {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
 
@@ -110,7 +105,7 @@ func TestGitTakesOverFromAnythingButSuccess(t *testing.T) {
 				}
 				return r.UserAgent() == "tfbump"
 			})
-			refs, err := git.New(directOptions(t)).Branches(t.Context(), git.Remote{URL: o.url})
+			refs, err := git.New(directOptions(t)).Refs(t.Context(), git.Remote{URL: o.url})
 			if err != nil || refs.Branches["trunk"] != commit {
 				t.Fatalf("got %+v, %v", refs, err)
 			}
