@@ -49,6 +49,8 @@ func (e *statusError) Error() string {
 	text := fmt.Sprintf("%s answered %d %s", e.url, e.status, http.StatusText(e.status))
 	if e.advice != "" && isDenied(e) {
 		text += "; " + e.advice
+	} else if e.status >= http.StatusInternalServerError {
+		text += "; run again once the server is back"
 	}
 	return text
 }

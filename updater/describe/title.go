@@ -18,18 +18,19 @@ const titleLimit = 240
 // Title names an update. It needs no look-up.
 func Title(u *plan.Update, policy *config.Policy) string {
 	t := config.Title{Name: u.Key.Dep.Name, Kind: string(u.Key.Dep.Kind), Environments: strings.Join(environments(u), ", ")}
-	var changes []string
-	for _, m := range u.Moves {
+	var changes, from, to []string
+	for i, m := range u.Moves {
 		t.Breaking = t.Breaking || m.Breaking
 		changes = append(changes, change(m))
+		if i == 0 || u.Key.Dep.Kind == plan.KindGroup { // No one version stands for a group.
+			from, to = append(from, spell(m.From.Version)), append(to, m.To.Version.String())
+		}
 	}
+	t.From, t.To = strings.Join(from, ", "), strings.Join(to, ", ")
 	for _, size := range []string{"patch", "minor", "major"} {
 		if slices.Contains(changes, size) {
 			t.Change = size
 		}
-	}
-	if len(u.Moves) > 0 {
-		t.From, t.To = spell(u.Moves[0].From.Version), u.Moves[0].To.Version.String()
 	}
 
 	t.Default = subject(u)

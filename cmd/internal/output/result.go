@@ -214,15 +214,12 @@ func (v View) held(p *Page, results []*updater.Result) {
 // waiting lists the held pins that neither a held release nor an error
 // explains, such as one whose major comes after this update.
 func waiting(r *updater.Result) (notes []updater.Error) {
-	explained := map[string]bool{}
-	for _, h := range r.Held {
-		explained[h.Name] = true
-	}
-	for _, e := range r.Errors {
-		explained[e.Message] = true
-	}
 	for _, pin := range r.Pins {
-		if pin.State == plan.IsHeld && !explained[pin.Name] && !explained[pin.Reason] {
+		held := func(h updater.Held) bool {
+			return h.Name == pin.Name && (h.Reason == pin.Reason || strings.HasPrefix(pin.Reason, h.Version+": "))
+		}
+		failed := func(e updater.Error) bool { return strings.HasSuffix(pin.Reason, e.Message) }
+		if pin.State == plan.IsHeld && !slices.ContainsFunc(r.Held, held) && !slices.ContainsFunc(r.Errors, failed) {
 			notes = append(notes, updater.Error{File: pin.File, Line: pin.Line, Message: pin.Reason})
 		}
 	}
