@@ -244,7 +244,7 @@ func TestUsersOwnSSHProxyAndAuthority(t *testing.T) {
 	for url, env := range map[string][]string{
 		secure.URL + "/repo":           {"SSL_CERT_FILE=" + authority},
 		"http://git.example.test/repo": {"http_proxy=" + o.server.URL},
-		"git@alias:" + o.dir:           {"GIT_SSH_VARIANT=simple", `GIT_SSH_COMMAND=f() { env -i PATH="$PATH" sh -c "$2"; }; f`},
+		"git@alias:" + o.dir:           {"GIT_SSH_VARIANT=simple", `GIT_SSH_COMMAND=f() { /usr/bin/env -i PATH="$PATH" /bin/sh -c "$2"; }; f`},
 	} {
 		o.url = url
 		wantFile(t, treeAt(t, o.open(options(t, env...)), git.Whole, commit), "a", "1")
