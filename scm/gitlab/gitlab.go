@@ -3,7 +3,6 @@
 package gitlab
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,7 +43,11 @@ func New(opts scm.Options) (scm.Forge, error) {
 	case strings.HasPrefix(opts.Token, "glcbt-"):
 		return nil, fmt.Errorf("CI_JOB_TOKEN cannot list projects or open merge requests: set GITLAB_TOKEN to an access token with %s", scopes)
 	}
-	opts.URL = strings.TrimSuffix(strings.TrimRight(cmp.Or(opts.URL, "https://gitlab.com"), "/"), "/api/v4")
+	web, err := opts.WebURL("https://gitlab.com", "/api/v4")
+	if err != nil {
+		return nil, err
+	}
+	opts.URL = web.String()
 	if opts.Sleep == nil {
 		opts.Sleep = transport.Sleep
 	}

@@ -88,7 +88,7 @@ func loadRoots(file string) (roots *x509.CertPool, err error) {
 }
 
 func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
-	// A registry may name any address for a download, or for an OCI login, which is a POST.
+	// A source or a registry may name any address. An OCI login has its secret in the body of a POST.
 	secret := req.Header.Get("Authorization") != "" || !isGet(req)
 	if secret && req.URL.Scheme != "https" && n.guard != nil && !n.guard.Names(req.URL.Hostname(), Port(req.URL)) {
 		return nil, ErrPlainHTTP
