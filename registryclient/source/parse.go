@@ -55,6 +55,20 @@ func ParseModule(text string) (Addr, error) {
 	return addr.within(subdir)
 }
 
+// ParseTerragrunt reads a source as Terragrunt does, which has a shorthand for
+// gitlab.com where Terraform sees that host's registry.
+func ParseTerragrunt(text string) (Addr, error) {
+	if !strings.HasPrefix(text, "gitlab.com/") {
+		return ParseModule(text)
+	}
+	rest, query, _ := strings.Cut(text, "?")
+	parts := append(strings.SplitN(rest, "/", 4), "")
+	if len(parts) < 4 {
+		return Addr{}, errors.New("the source must name an owner and a repository: gitlab.com/OWNER/REPO")
+	}
+	return ParseModule("git::https://" + strings.TrimSuffix(path.Join(parts[:3]...), ".git") + ".git//" + parts[3] + "?" + query)
+}
+
 func checkText(text string) error {
 	switch {
 	case text == "":
@@ -77,7 +91,7 @@ func parseRemote(getter, scheme, pkg, query string) (Addr, error) {
 	case web && (getter == "" || getter == "http" || getter == "https"):
 		return parseArchive(scheme, pkg, query)
 	case getter == "" && scheme == "tfr":
-		return parseTerragrunt(pkg, query)
+		return parseTFR(pkg, query)
 	case getter == "" && scheme == "oci":
 		return parseOCI(pkg, query)
 	case getter == "" && scheme == "ssh":
@@ -121,7 +135,7 @@ func parseRegistry(pkg string) (Addr, bool) {
 	return addr, true
 }
 
-func parseTerragrunt(pkg, query string) (Addr, error) {
+func parseTFR(pkg, query string) (Addr, error) {
 	host, name, _ := strings.Cut(pkg, "/")
 	addr, ok := parseRegistry(strings.TrimPrefix(pkg, "/"))
 	if !ok || strings.Count(name, "/") != 2 || (host == "") != (addr.Host == "") {

@@ -145,6 +145,7 @@ func edited(t *testing.T, text string) (*registrytest.Server, fstest.MapFS) {
 	upstreams.AddModule(registrytest.Module{Address: "acme/net/aws", Version: "2.0.0", Files: module})
 	upstreams.AddOCI(registrytest.OCIModule{Repository: "oci.example.test/acme/net", Tag: "2.0.0", Files: module})
 	commit := upstreams.Repo("git.example.test/acme/net").Commit(registrytest.Commit{Files: module, Tag: "net/v2.0.0+b"})
+	upstreams.Repo("gitlab.com/acme/net").Commit(registrytest.Commit{Files: module, Tag: "2.0.0"})
 
 	files := tree(text)
 	if f := files["windows.tf"]; f != nil {
@@ -154,7 +155,7 @@ func edited(t *testing.T, text string) (*registrytest.Server, fstest.MapFS) {
 		switch {
 		case pin.Form == scan.Commit:
 			return commit
-		case pin.Addr.Type == source.Git:
+		case pin.Addr.Host == "git.example.test":
 			return "net/v2.0.0+b"
 		case pin.Addr.Type == source.Core:
 			return ">= 1.0"
@@ -234,6 +235,8 @@ include "root" {
 terraform { source = "${include.root.locals.base}?ref=net/v1.0.0" }
 -- registry/terragrunt.hcl --
 terraform { source = "tfr:///acme/net/aws//sub?version=1.0.0" }
+-- gitlab/terragrunt.hcl --
+terraform { source = "gitlab.com/acme/net//sub?ref=1.0.0" }
 -- stack/terragrunt.stack.hcl --
 locals { release = "net/v1.0.0" }
 unit "direct" {
@@ -251,7 +254,7 @@ stack "nested" {
 			t.Error(err)
 		}
 	}
-	for _, unit := range []string{"git", "registry"} {
+	for _, unit := range []string{"git", "gitlab", "registry"} {
 		run(t, upstreams, files, "terragrunt", "init", "--no-color", "--working-dir", unit, "--tf-path", terraform)
 	}
 }

@@ -268,7 +268,7 @@ func (d *draft) readSource(in *gruntScope, from configSource, label string, args
 	bound := in.bind(from.entry)
 	value, ok := bound.constant()
 	text := value.String()
-	addr, err := source.ParseModule(text)
+	addr, err := source.ParseTerragrunt(text)
 	if addr.Type == source.Registry && addr.Host == "" {
 		addr.Host = in.registry
 	}

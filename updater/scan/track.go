@@ -95,10 +95,11 @@ func trackedAddr(name string, known map[string]source.Addr) (source.Addr, error)
 		addr.Ref = ""
 		return addr, nil
 	}
-	if strings.HasPrefix(name, "gitlab.com/") && strings.Count(name, "/") == 2 {
-		name = "git::https://" + name + ".git"
+	parse := source.ParseModule
+	if strings.Count(name, "/") == 2 { // Too short for the registry of gitlab.com.
+		parse = source.ParseTerragrunt
 	}
-	if addr, err := source.ParseModule(name); err == nil && slices.Contains([]source.Type{source.Registry, source.Git, source.OCI}, addr.Type) {
+	if addr, err := parse(name); err == nil && slices.Contains([]source.Type{source.Registry, source.Git, source.OCI}, addr.Type) {
 		addr.Ref = ""
 		return addr, nil
 	}
