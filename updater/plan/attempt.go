@@ -29,7 +29,7 @@ func (p *planner) attempt(s *slot, r release) *attempt {
 		// Each of them would find the same set, so each gets this answer.
 		next.attempts[r.Version] = a
 		if next.entry != nil && next.entry.Version != to.Version {
-			a.locks[lockKey{next.root, next.addr}] = to
+			a.relock(next.root, next.addr, to)
 			a.touch(next.root)
 			for _, user := range p.lockUsers[next.root.Lock.Path] {
 				if other := user.slots[next.addr]; user.Broken == "" && !a.has(other) {

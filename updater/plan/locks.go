@@ -51,7 +51,7 @@ func (p *planner) settleLock(c *patch, r *root, under []*patch) (errs []scan.Not
 		})
 	}
 	set := func(addr source.Addr, to release) {
-		c.locks[lockKey{r, addr}] = to
+		c.relock(r, addr, to)
 		c.touch(r)
 	}
 	for _, w := range res.providers {
@@ -99,7 +99,7 @@ func (p *planner) lockDemands(r *root, addr source.Addr, layers []*patch) (deman
 // both, which init rejects. It cannot if they change just the same entries.
 func (p *planner) lockedTwice(r *root, rival *patch, own []*patch) (addr source.Addr, twice bool) {
 	isNew := func(addr source.Addr) bool { return r.Lock.Find(addr) == nil }
-	theirs := rival.relocks(r)
+	theirs := rival.relocked[r]
 	if !slices.ContainsFunc(theirs, isNew) {
 		return addr, false
 	}
@@ -108,7 +108,7 @@ func (p *planner) lockedTwice(r *root, rival *patch, own []*patch) (addr source.
 		settled.merge(c)
 	}
 	p.settleLock(settled, r, nil)
-	ours := settled.relocks(r)
+	ours := settled.relocked[r]
 	i := slices.IndexFunc(ours, func(addr source.Addr) bool { return isNew(addr) && slices.Contains(theirs, addr) })
 	if i < 0 || slices.Equal(ours, theirs) {
 		return addr, false

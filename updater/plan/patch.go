@@ -15,6 +15,8 @@ type patch struct {
 	moves map[*slot]release
 	pins  map[scan.PinID]string
 	locks map[lockKey]release // a zero release drops the entry
+	// relocked has the addresses in locks, by root and in order.
+	relocked map[*root][]source.Addr
 
 	// slots and roots are in the order in which they were touched.
 	slots   []*slot
@@ -28,7 +30,7 @@ type lockKey struct {
 }
 
 func newPatch() *patch {
-	return &patch{moves: map[*slot]release{}, pins: map[scan.PinID]string{}, locks: map[lockKey]release{}, touched: map[*root]bool{}}
+	return &patch{moves: map[*slot]release{}, pins: map[scan.PinID]string{}, locks: map[lockKey]release{}, relocked: map[*root][]source.Addr{}, touched: map[*root]bool{}}
 }
 
 func (c *patch) empty() bool { return len(c.pins) == 0 && len(c.locks) == 0 }
@@ -60,18 +62,17 @@ func (c *patch) merge(other *patch) {
 		c.touch(r)
 	}
 	maps.Copy(c.pins, other.pins)
-	maps.Copy(c.locks, other.locks)
+	for key, to := range other.locks {
+		c.relock(key.root, key.addr, to)
+	}
 }
 
-// relocks lists the entries of a root's lock that c sets, adds or drops.
-func (c *patch) relocks(r *root) (addrs []source.Addr) {
-	for key := range c.locks {
-		if key.root == r {
-			addrs = append(addrs, key.addr)
-		}
+// relock sets, adds or drops an entry of a root's lock.
+func (c *patch) relock(r *root, addr source.Addr, to release) {
+	if i, known := slices.BinarySearchFunc(c.relocked[r], addr, compareProviders); !known {
+		c.relocked[r] = slices.Insert(c.relocked[r], i, addr)
 	}
-	slices.SortFunc(addrs, compareProviders)
-	return addrs
+	c.locks[lockKey{r, addr}] = to
 }
 
 // touching keeps the patches that change a root.

@@ -104,6 +104,7 @@ func ParseFolder(ctx context.Context, files fs.FS, dir string, tool source.Tool)
 		names = readBy(tool, t.names(found, false))
 	}
 	t.prefetch(paths(names))
+	defer takeCore()()
 	read := inParallel(paths(names), t.parse)
 	if err := t.err(); err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -77,8 +78,18 @@ func (s *scanner) survey(dir string) *folder {
 	return f
 }
 
+// cores is shared by all scans, as the processor is. Parsing more folders at once
+// is no faster, and syntax trees take fifty times the room of their text.
+var cores = make(chan struct{}, runtime.GOMAXPROCS(0))
+
+func takeCore() (release func()) {
+	cores <- struct{}{}
+	return func() { <-cores }
+}
+
 // readFolder returns the folders that f calls.
 func (s *scanner) readFolder(f *folder) (callees []string) {
+	defer takeCore()()
 	files := map[string]*file{}
 	open := func(name string) *file {
 		if files[name] == nil {
@@ -118,9 +129,23 @@ func (s *scanner) readLock(f *folder) {
 		f.lockFaults = notesOf(read.path, syntax.Check(read.path, read.content, false))
 	}
 	if f.lockFaults == nil {
-		parsed, err := lock.Parse(read.path, read.content)
+		parsed, err := s.parseLock(read)
 		f.lock, f.lockDigest, f.lockFaults = parsed, read.digest, notesOf(read.path, err)
 	}
+}
+
+// parseLock parses each text once, as the locks of many roots tend to be the same.
+func (s *scanner) parseLock(read *file) (*lock.File, error) {
+	if same, ok := s.locks.Load(read.digest); ok {
+		parsed := *same.(*lock.File)
+		parsed.Path = read.path
+		return &parsed, nil
+	}
+	parsed, err := lock.Parse(read.path, read.content)
+	if err == nil {
+		s.locks.Store(read.digest, parsed)
+	}
+	return parsed, err
 }
 
 // resolveCalls finds the folder of each local call, and drops those that have none.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io/fs"
 	"slices"
+	"sync"
 
 	"github.com/tfbump/tfbump/registryclient/source"
 )
@@ -33,6 +34,7 @@ type scanner struct {
 	*tree
 	selection
 	folders map[string]*folder
+	locks   sync.Map        // *lock.File, by digest
 	sourced map[string]bool // the units whose module is elsewhere
 	// whole is unset for a package, whose tests and lock files play no part.
 	whole bool
