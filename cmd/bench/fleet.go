@@ -59,11 +59,10 @@ func (w *workplace) results(args ...string) (fleet updater.Fleet) {
 func repositoryName(number int) string { return fmt.Sprintf("service-%04d", number) }
 
 // fleet runs each contender through a fleet's life, and checks their work.
-func (b *bench) fleet(size int) {
+func (b *bench) fleet(s *upstreams, size int) {
 	gitea, err := scmtest.StartGitea(b.ctx)
 	b.check(err)
 	b.Cleanup(gitea.Stop)
-	s := b.newUpstreams(40, providerSize)
 	contenders := []*contender{b.tfbumpOn(s, gitea.NewSite(b, "first"))}
 	if b.renovate != "" {
 		contenders = append(contenders, b.renovateOn(s, gitea.NewSite(b, "second")))

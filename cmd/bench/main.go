@@ -57,7 +57,7 @@ func main() {
 		flag.PrintDefaults()
 	}
 	flag.Parse()
-	fleet := func() { b.fleet(*repositories) }
+	fleet := func() { b.fleet(b.newUpstreams(40, providerSize), *repositories) }
 	mode := map[string]func(){
 		"": fleet, "fleet": fleet,
 		"idle":     func() { b.idle(200, 2000) },
