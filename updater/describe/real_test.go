@@ -2,6 +2,7 @@ package describe
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,11 +30,17 @@ func TestTheVerdictAgreesWithTerraformValidate(t *testing.T) {
 	} {
 		w.AddModule(registrytest.Module{Address: "acme/net/aws", Version: v, Files: files{"main.tf": text}})
 	}
+	const builtIn = "terraform {\n required_providers {\n terraform = { source = \"terraform.io/builtin/terraform\"%s }\n }\n}\n"
+	w.AddModule(registrytest.Module{Address: "acme/dns/aws", Version: "1.0.0", Files: files{"main.tf": ""}})
+	w.AddModule(registrytest.Module{Address: "acme/dns/aws", Version: "2.0.0", Files: files{"main.tf": fmt.Sprintf(builtIn, ", configuration_aliases = [terraform.dns]")}})
+	const passed = "  providers = { terraform.dns = terraform }\n"
 	const zones = "  zones = 1\n"
 	for name, c := range map[string]struct {
 		arguments, rest string
 		problems        int
 	}{
+		"alias passed":   {passed, "", 0},
+		"alias required": {"", "", 1},
 		"fits":           {zones + "  port = 1\n", `output "a" { value = module.m.id }`, 0},
 		"removed input":  {zones + "  gone = 1\n", "", 1},
 		"required input": {"", "", 1},
@@ -42,14 +49,18 @@ func TestTheVerdictAgreesWithTerraformValidate(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			d, u := w.run(files{"main.tf": call("acme/net/aws", "1.0.0", c.arguments) + c.rest})
+			address, fitting := "acme/net/aws", zones
+			if strings.HasPrefix(name, "alias") {
+				address, fitting = "acme/dns/aws", passed
+			}
+			d, u := w.run(files{"main.tf": call(address, "1.0.0", c.arguments) + c.rest})
 			var ours, theirs []string
 			for _, problem := range d.Review(t.Context(), u).Problems {
 				ours = append(ours, strings.Fields(problem)[0])
 			}
 			dir := t.TempDir()
 			run := func(config string, args ...string) []byte {
-				if err := os.WriteFile(filepath.Join(dir, "main.tf"), []byte(config), 0o644); err != nil {
+				if err := os.WriteFile(filepath.Join(dir, "main.tf"), []byte(config+"\n"+fmt.Sprintf(builtIn, "")), 0o644); err != nil {
 					t.Fatal(err)
 				}
 				cmd := exec.CommandContext(t.Context(), terraform, args...)
@@ -57,8 +68,8 @@ func TestTheVerdictAgreesWithTerraformValidate(t *testing.T) {
 				out, _ := cmd.Output() // The report says what failed.
 				return out
 			}
-			run(call("acme/net/aws", "2.0.0", zones), "get") // It installs nothing for a call with an unknown argument.
-			out := run(call("acme/net/aws", "2.0.0", c.arguments)+c.rest, "validate", "-json")
+			run(call(address, "2.0.0", fitting), "get") // It installs nothing for a call with an unknown argument.
+			out := run(call(address, "2.0.0", c.arguments)+c.rest, "validate", "-json")
 			var report struct {
 				Diagnostics []struct {
 					Range struct {
@@ -73,7 +84,7 @@ func TestTheVerdictAgreesWithTerraformValidate(t *testing.T) {
 			for _, diagnostic := range report.Diagnostics {
 				theirs = append(theirs, place(diagnostic.Range.Filename, diagnostic.Range.Start.Line))
 			}
-			if !slices.Equal(ours, theirs) || len(ours) != c.problems {
+			if !slices.Equal(ours, theirs) || strings.Contains(string(out), "not installed") || len(ours) != c.problems {
 				t.Errorf("we name %v, and terraform says %s", ours, out)
 			}
 		})

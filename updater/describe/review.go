@@ -153,6 +153,10 @@ func (f finding) predicate(quote func(string) string, private bool) string {
 		unset, change = "a variable", ""
 	}
 	switch {
+	case f.Kind == moddiff.KindAlias && private:
+		return "does not pass a provider configuration that " + release + " requires"
+	case f.Kind == moddiff.KindAlias:
+		return "does not pass the provider configuration " + name + ", which " + release + " requires"
 	case f.Path != "" && private:
 		return verb + name + ", whose attributes change"
 	case f.Path != "" && f.Action == moddiff.DefaultChanged:

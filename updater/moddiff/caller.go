@@ -28,10 +28,7 @@ type Finding struct {
 func Hold(changes []Change, call scan.Call) []Finding {
 	var findings []Finding
 	for _, c := range changes {
-		uses := call.Args
-		if c.Kind == KindOutput {
-			uses = call.Outputs
-		}
+		uses, held := map[Kind][]scan.Use{KindVariable: call.Args, KindOutput: call.Outputs, KindAlias: call.Providers}[c.Kind]
 		uses = slices.DeleteFunc(slices.Clone(uses), func(u scan.Use) bool { return u.Name != c.Name })
 		atUses := func(s Severity) {
 			for _, use := range uses {
@@ -45,7 +42,7 @@ func Hold(changes []Change, call scan.Call) []Finding {
 		}
 		required := c.Action == AddedRequired || c.Action == NowRequired
 		switch {
-		case c.Kind != KindVariable && c.Kind != KindOutput:
+		case !held:
 		case c.Path != "":
 			// Only the names of arguments are known, and not what is inside them.
 			if c.Bump == Major || c.Action == DefaultChanged {

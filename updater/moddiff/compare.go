@@ -28,6 +28,7 @@ const (
 	KindResource Kind = "resource"
 	KindModule   Kind = "module"
 	KindProvider Kind = "provider"
+	KindAlias    Kind = "provider alias"
 	KindCore     Kind = "core"
 )
 
@@ -93,6 +94,11 @@ func Compare(before, after *Interface) []Change {
 	}
 	for _, name := range keys(before.Outputs, after.Outputs) {
 		compareOutputs(before, after, name, of(KindOutput, name))
+	}
+	for _, name := range keys(after.Aliases, nil) {
+		if !before.Aliases[name] {
+			of(KindAlias, name)(Change{Action: AddedRequired, Bump: Major})
+		}
 	}
 	compareObjects(before, after, of)
 	for _, name := range keys(after.Providers, nil) {

@@ -25,10 +25,11 @@ import (
 )
 
 // Interface is what a module's callers depend on, as plain data. All but its
-// variables and outputs include the local modules that it calls.
+// variables, outputs and aliases include the local modules that it calls.
 type Interface struct {
 	Variables map[string]Variable
 	Outputs   map[string]Output
+	Aliases   map[string]bool // the provider configurations that a caller must pass, such as aws.dns
 	// Objects holds resources and module calls by address, without instance keys.
 	Objects map[string]Object
 	Moved   map[string]string // by old address
@@ -74,7 +75,7 @@ func Read(ctx context.Context, files fs.FS, dir string, tool source.Tool) (*Inte
 		return nil, err
 	}
 	r.all = Interface{
-		Variables: map[string]Variable{}, Outputs: map[string]Output{}, Objects: map[string]Object{},
+		Variables: map[string]Variable{}, Outputs: map[string]Output{}, Aliases: map[string]bool{}, Objects: map[string]Object{},
 		Moved: map[string]string{}, Dropped: map[string]bool{}, Providers: map[string]version.Version{},
 	}
 	for name, v := range top.Variables {
@@ -86,6 +87,13 @@ func Read(ctx context.Context, files fs.FS, dir string, tool source.Tool) (*Inte
 	}
 	for name, o := range top.Outputs {
 		r.all.Outputs[name] = Output{shapeOf(o.Type).String(), o.Sensitive, o.Deprecated}
+	}
+	for _, need := range top.RequiredProviders {
+		for _, alias := range need.ConfigurationAliases {
+			if alias.Alias != "" { // The default one is inherited.
+				r.all.Aliases[alias.Name+"."+alias.Alias] = true
+			}
+		}
 	}
 	return &r.all, r.walk(ctx, []string{dir}, "")
 }

@@ -54,7 +54,7 @@ func NewOffer(repo *scm.Repo, update *plan.Update, title string, digests map[str
 		inputs = append(inputs, m.Dep.Name, release(m.From), release(m.To), m.Breaking, list(m.Types), list(m.Warnings), m.SourceURL)
 		for _, c := range m.Callers {
 			inputs = append(inputs, c.Call.File, c.Call.Line, c.Call.Label, c.Call.Opaque, c.Addr.Subdir, release(c.From), release(c.To))
-			for _, use := range slices.Concat(c.Call.Args, c.Call.Outputs) {
+			for _, use := range slices.Concat(c.Call.Args, c.Call.Outputs, c.Call.Providers) {
 				inputs = append(inputs, use.Name, use.File, use.Line)
 			}
 		}

@@ -51,6 +51,19 @@ func (c *callBlock) inputs() []Use {
 	return inputs
 }
 
+func (c *callBlock) providers() (passed []Use) {
+	arg, ok := c.args["providers"]
+	if !ok {
+		return nil
+	}
+	pairs, _ := hcl.ExprMap(arg.expr) // Terraform refuses anything else.
+	for _, pair := range pairs {
+		key, _ := hcl.AbsTraversalForExpr(pair.Key)
+		passed = append(passed, arg.key.use(strings.Join(stepsOf(key), ".")))
+	}
+	return passed
+}
+
 func (r *reader) finishCalls(files []*file) {
 	index := map[string]int{}
 	for _, c := range r.order {
@@ -91,7 +104,7 @@ func unknown(label string) source.Addr {
 }
 
 func (r *reader) finishCall(c *callBlock) (call Call, remote bool) {
-	call = Call{Label: c.label, File: c.blocks[0].file.path, Line: c.blocks[0].pos.Line, Addr: unknown(c.label), Args: c.inputs()}
+	call = Call{Label: c.label, File: c.blocks[0].file.path, Line: c.blocks[0].pos.Line, Addr: unknown(c.label), Args: c.inputs(), Providers: c.providers()}
 	from, ok := c.args["source"]
 	if !ok {
 		r.fail(c.blocks[0], "module %s has no source", c.label)

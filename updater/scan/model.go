@@ -82,6 +82,7 @@ type Call struct {
 	// references to its outputs. Opaque is set if not all inputs can be seen.
 	Args, Outputs []Use
 	Opaque        bool
+	Providers     []Use  // the keys of its providers argument, such as aws.dns
 	Hold          string // as a Pin's, which the call may lack
 }
 
