@@ -56,6 +56,7 @@ type fakeRepo struct {
 	name     string
 	kind     Kind
 	git      bare
+	size     int               // of its first files; forges too are slow to measure again
 	branches map[string]string // as of the last refresh
 	pulls    []*Pull
 	issues   []*Issue
@@ -226,6 +227,9 @@ func (f *Fake) CreateRepoOf(owner, name string, kind Kind, files Files) string {
 	defer f.mu.Unlock()
 	r := &fakeRepo{id: len(f.repos) + 1, name: owner + "/" + name, kind: kind, branches: map[string]string{}, checks: map[string]scm.Checks{}}
 	r.git = newBare(f.t, filepath.Join(f.dir, strconv.Itoa(r.id)))
+	for _, content := range files {
+		r.size += len(content)
+	}
 	if kind != Empty {
 		r.branches[mainBranch] = r.git.compose(Commit{Files: files}, f.clock.Now())
 		r.git.setBranch(mainBranch, r.branches[mainBranch])

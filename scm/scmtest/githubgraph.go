@@ -61,7 +61,7 @@ func (g *GitHub) repoNode(who *grant, r *fakeRepo) object {
 		}
 	}
 	return object{
-		"id": fmt.Sprint("R_", r.id), "nameWithOwner": r.name, "url": g.URL + "/" + r.name, "diskUsage": 1,
+		"id": fmt.Sprint("R_", r.id), "nameWithOwner": r.name, "url": g.URL + "/" + r.name, "diskUsage": max(r.size>>10, 1),
 		"isPrivate": r.kind != Public, "isArchived": r.kind == Archived, "isFork": r.kind == Fork, "isMirror": r.kind == Mirror,
 		"isDisabled": false, "isLocked": false, "hasPullRequestsEnabled": r.kind != NoPulls,
 		"viewerPermission": permission, "viewerDefaultMergeMethod": "MERGE",

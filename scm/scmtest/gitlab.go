@@ -244,7 +244,7 @@ func gitLabProject(r *fakeRepo) any {
 	p := object{
 		"id": r.id, "path_with_namespace": r.name, "default_branch": mainBranch, "visibility": "private", "marked_for_deletion_at": nil,
 		"archived": r.kind == Archived, "mirror": r.kind == Mirror, "empty_repo": len(r.branches) == 0,
-		"merge_requests_access_level": "enabled", "statistics": object{"repository_size": 1024},
+		"merge_requests_access_level": "enabled", "statistics": object{"repository_size": max(r.size, 1024)},
 	}
 	switch r.kind {
 	case Public:
