@@ -94,7 +94,9 @@ func TestPromotionOffersWhatSoakedUntilItIsRolledBack(t *testing.T) {
 	s.pinStaging("1.0.0")
 	s.run("net 1.1.0 closed")
 	s.pinStaging("1.1.0")
-	s.waits(s.run(), "1.3.0: staging does not have it yet")
+	fleet := s.run()
+	s.waits(fleet, "1.3.0: staging does not have it yet")
+	s.waits(fleet, "1.1.0: it soaks in staging until "+s.inDays(3))
 }
 
 func TestPromotionCountsARangeFromEachReleaseDate(t *testing.T) {

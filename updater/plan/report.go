@@ -128,8 +128,10 @@ func (p *planner) outcome(s *slot, shown map[*draft]bool) (o outcome) {
 	for _, in := range slices.SortedFunc(maps.Keys(s.steps), constraint.Line.Compare) {
 		st := s.steps[in]
 		o.err = cmp.Or(o.err, st.err)
-		if st.held.Reason != "" && (reached.Less(st.held.Version) || !o.moved) {
-			o.held = append(o.held, st.held)
+		for _, h := range append([]Held{st.held}, st.sooner...) {
+			if h.Reason != "" && (reached.Less(h.Version) || !o.moved) {
+				o.held = append(o.held, h)
+			}
 		}
 		if st.attempt == nil {
 			continue

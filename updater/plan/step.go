@@ -22,6 +22,7 @@ type step struct {
 	err       error
 
 	held    Held     // the newest release that was passed over
+	sooner  []Held   // older ones that wait for something else, such as an earlier date
 	blocked *attempt // the newest that failed on a conflict, which other moves might lift
 	// empty means that the line has nothing for the slot, and never will, so
 	// that it does not stand in the way of the next.
@@ -66,6 +67,9 @@ func (p *planner) walk(s *slot, l line, sc scene, how search) step {
 		reason, err := p.withheld(s, r)
 		if reason != "" {
 			pass(r, reason)
+			if r.Version != s.current.Version && reason != st.held.Reason && !slices.ContainsFunc(st.sooner, func(h Held) bool { return h.Reason == reason }) {
+				st.sooner = append(st.sooner, Held{Dep: s.dep, Version: r.Version, Reason: reason})
+			}
 			continue
 		}
 		a := p.attempt(s, r)
