@@ -53,8 +53,8 @@ func (s *stage) waits(fleet *updater.Fleet, reason string) {
 	s.holds(strings.Join(reasons, "\n"), reason)
 }
 
-func (s *stage) inDays(days time.Duration) string {
-	return s.Clock.Now().Add(days * day).UTC().Format("2006-01-02 15:04 UTC")
+func (s *stage) soakEnd() string {
+	return s.Clock.Now().Add(3 * day).UTC().Format("2006-01-02 15:04 UTC")
 }
 
 func TestPromotionWaitsForTheSoakAndNeedsNoCache(t *testing.T) {
@@ -63,7 +63,7 @@ func TestPromotionWaitsForTheSoakAndNeedsNoCache(t *testing.T) {
 	s.waits(s.run(), "1.1.0: staging does not have it yet")
 
 	s.pinStaging("1.1.0")
-	until := s.inDays(3)
+	until := s.soakEnd()
 	// More commits than one page of history, some of them in staging's own folder.
 	for i := range 40 {
 		s.Clock.Advance(time.Hour)
@@ -96,14 +96,14 @@ func TestPromotionOffersWhatSoakedUntilItIsRolledBack(t *testing.T) {
 	s.pinStaging("1.1.0")
 	fleet := s.run()
 	s.waits(fleet, "1.3.0: staging does not have it yet")
-	s.waits(fleet, "1.1.0: it soaks in staging until "+s.inDays(3))
+	s.waits(fleet, "1.1.0: it soaks in staging until "+s.soakEnd())
 }
 
 func TestPromotionCountsARangeFromEachReleaseDate(t *testing.T) {
 	s := promotionStage(t, "~> 1.0")
 	s.Clock.Advance(10 * day)
 	s.releaseNow("1.1.0")
-	s.waits(s.run(), "1.1.0: it soaks in staging until "+s.inDays(3))
+	s.waits(s.run(), "1.1.0: it soaks in staging until "+s.soakEnd())
 	s.Clock.Advance(day)
 	s.releaseNow("1.2.0")
 	s.Clock.Advance(3 * day)
@@ -168,7 +168,7 @@ func TestPromotionLooksAcrossRepositoriesInALimitedRun(t *testing.T) {
 	s.release("net", "1.1.0")
 	other := s.CreateRepo("app-staging", scmtest.Plain, scmtest.Files{"net.tf": moduleCall("net", "1.1.0")})
 	limited := updater.RunOptions{Repositories: []string{s.repo}}
-	s.waits(s.runWith(limited), "1.1.0: it soaks in staging ("+other+") until "+s.inDays(3))
+	s.waits(s.runWith(limited), "1.1.0: it soaks in staging ("+other+") until "+s.soakEnd())
 	s.Clock.Advance(3 * day)
 	s.runWith(limited, "net 1.1.0 created")
 }
