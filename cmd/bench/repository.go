@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tfbump/tfbump/registryclient/source"
+	"github.com/tfbump/tfbump/registryclient/version"
 	"github.com/tfbump/tfbump/scm/scmtest"
 	"github.com/tfbump/tfbump/updater/lock"
 )
@@ -36,11 +37,12 @@ func (p pin) version() string { return p.releases[p.minor].version }
 
 // constraint is in the form that tfbump's defaults give an environment.
 func (p pin) constraint(environment string) string {
+	v, _ := version.Parse(p.version())
 	switch environment {
 	case "staging":
-		return fmt.Sprintf("~> %d.%d", major, p.minor)
+		return "~> " + v.Short(2)
 	case "dev":
-		return fmt.Sprintf("~> %d.0", major)
+		return "~> " + v.Short(1) + ".0"
 	}
 	return p.version()
 }
@@ -112,9 +114,10 @@ func (s *upstreams) root(pins []pin, environment string, number int) scmtest.Fil
 		fmt.Fprintf(&outputs, "output \"%s_%d\" {\n  value = module.%[1]s.part_0\n}\n\n", p.label(), number)
 		fmt.Fprintf(&resources, "resource \"random_id\" %q {\n  byte_length = 8\n  keepers     = { root = %d, name = var.%[1]s }\n}\n\n", p.label(), number)
 	}
+	core := pin{s.core, len(s.core.releases) - 1}.constraint(environment)
 	return scmtest.Files{
 		"main.tf": calls.String(), "variables.tf": inputs.String(), "outputs.tf": outputs.String(), "names.tf": resources.String(),
-		"versions.tf": "terraform {\n  required_version = \">= 1.5\"\n\n  required_providers {\n" + providers.String() + "  }\n}\n",
+		"versions.tf": "terraform {\n  required_version = \"" + core + "\"\n\n  required_providers {\n" + providers.String() + "  }\n}\n",
 		lock.Name:     "# This file is maintained automatically by \"terraform init\".\n# Manual edits may be lost in future updates.\n" + locks.String(),
 	}
 }
