@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tfbump/tfbump/scm/transport"
@@ -189,11 +190,19 @@ func (b *reader) read(id string) (o object, err error) {
 
 func (r *Repo) loosePath(id string) string { return r.path("objects", id[:2], id[2:]) }
 
+// A new writer takes a megabyte, and a commit has many small objects.
+var packers = sync.Pool{New: func() any {
+	z, _ := zlib.NewWriterLevel(nil, zlib.NoCompression) // The push compresses it.
+	return z
+}}
+
 // write stores a loose object, in the same format as like.
 func (r *Repo) write(kind string, data []byte, like string) (string, error) {
 	o := object{kind: kind, data: data}
 	var packed bytes.Buffer
-	z, _ := zlib.NewWriterLevel(&packed, zlib.NoCompression) // The push compresses it.
+	z := packers.Get().(*zlib.Writer)
+	defer packers.Put(z)
+	z.Reset(&packed)
 	_, _ = z.Write(o.header())
 	_, _ = z.Write(data)
 	_ = z.Close()

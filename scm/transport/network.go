@@ -63,7 +63,8 @@ func (n *network) newTransport(roots *x509.CertPool) *http.Transport {
 		MaxIdleConnsPerHost: perHost,
 		IdleConnTimeout:     50 * time.Second, // less than load balancers' usual minute
 		ForceAttemptHTTP2:   true,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: 15 * time.Second},
+		// A megabyte in flight is 50 MB/s for each download from 20 ms away.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 15 * time.Second, MaxReceiveBufferPerStream: 1 << 20},
 	}
 }
 

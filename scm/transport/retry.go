@@ -95,12 +95,15 @@ func (l *layer) send(req *http.Request) (*http.Response, []byte, error) {
 	if body.ReadCloser = resp.Body; resp.Body == nil {
 		body.ReadCloser = http.NoBody
 	}
+	if resp.Request = req; resp.StatusCode == http.StatusOK && resp.ContentLength > readAhead {
+		resp.Body = body // A download, which memory could not hold for another attempt anyway.
+		return resp, nil, nil
+	}
 	start, err := io.ReadAll(io.LimitReader(body, readAhead))
 	if err != nil {
 		body.Close()
 		return nil, nil, err
 	}
-	resp.Request = req
 	if len(start) < readAhead {
 		body.Close()
 		resp.Body = io.NopCloser(bytes.NewReader(start))
