@@ -59,21 +59,28 @@ func (v *visit) prepare(ctx context.Context, j *job) error {
 	if v.opts.DryRun && !shown {
 		return nil
 	}
-	traits := v.forge.Traits()
-	audience := describe.Audience{Forge: traits.Type, Public: v.repo.Public}
-	if traits.BodyLimit > 0 {
-		if audience.Limit = traits.BodyLimit - v.state.Overhead(j.Step); audience.Limit <= 0 {
-			return errors.New("it moves more dependencies than a description can record; make the group smaller")
-		}
+	var err error
+	if j.description, err = v.describe(ctx, j, j.review); err != nil {
+		return err
 	}
-	d := v.describer.Describe(ctx, j.Offer.Update, j.review, audience)
-	j.description = &reconcile.Description{Text: d.Body, Draft: j.review.Draft, Breaking: d.Breaking, Retry: d.Retry || j.review.Retry}
 	if j.Action == reconcile.Rewrite && !v.opts.DryRun {
 		if _, needed := v.state.Refresh(j.Step, j.description); !needed {
 			j.Action = reconcile.Unchanged
 		}
 	}
 	return context.Cause(ctx)
+}
+
+func (v *visit) describe(ctx context.Context, j *job, review *describe.Review) (*reconcile.Description, error) {
+	traits := v.forge.Traits()
+	audience := describe.Audience{Forge: traits.Type, Public: v.repo.Public}
+	if traits.BodyLimit > 0 {
+		if audience.Limit = traits.BodyLimit - v.state.Overhead(j.Step); audience.Limit <= 0 {
+			return nil, errors.New("it moves more dependencies than a description can record; make the group smaller")
+		}
+	}
+	d := v.describer.Describe(ctx, j.Offer.Update, review, audience)
+	return &reconcile.Description{Text: d.Body, Draft: review.Draft, Breaking: d.Breaking, Retry: d.Retry || review.Retry}, nil
 }
 
 func (v *visit) renderJob(ctx context.Context, j *job) error {

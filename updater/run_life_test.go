@@ -485,6 +485,34 @@ func TestRunAutomergesNoCommitThatAnEditedMarkerVouchesFor(t *testing.T) {
 	}
 }
 
+func TestRunAutomergesByItsOwnVerdictAndNotTheMarkers(t *testing.T) {
+	for name, c := range map[string]struct {
+		files  registrytest.Files
+		reason string
+	}{
+		"interface": {registrytest.Files{"main.tf": "# no output\n"}, "breaking"},
+		"changelog": {registrytest.Files{"main.tf": `output "id" { value = 1 }`, "CHANGELOG.md": "## 1.2.0\n\n### BREAKING CHANGES\n\n* Subnets are replaced\n"}, "breaking"},
+		"callers":   {registrytest.Files{"main.tf": `variable "cidr" {}`}, "draft"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := onOneStage(t)
+			s.config = automergeAll
+			for v, files := range map[string]registrytest.Files{"1.1.0": {"main.tf": `output "id" { value = 1 }`}, "1.2.0": c.files} {
+				s.upstream.AddModule(registrytest.Module{Address: "acme/net/aws", Version: v, Repository: "github.com/acme/terraform-aws-net", Files: files})
+			}
+			s.pin("net", "1.1.0")
+			s.run("net 1.2.0 created")
+			pull := s.only()
+			marker := reconcile.Read([]scm.Pull{pull.Pull})[0].Marker
+			marker.Breaking, marker.Unready = false, false
+			s.rewrite(pull, pull.Title, marker.String())
+			s.SetDraft(s.repo, pull.Number, false)
+			s.SetChecks(s.repo, pull.Head, scm.Checks{Passed: 1})
+			s.holds(s.run("net 1.2.0 unchanged").Repositories[0].Updates[0].Reason, c.reason)
+		})
+	}
+}
+
 func TestRunKeepsADashboard(t *testing.T) {
 	onStages(t, hostedForges(), func(t *testing.T, s *stage) {
 		s.config = "dashboard: true\n"

@@ -48,6 +48,14 @@ func (v *visit) merge(ctx context.Context, j *job) (obstacle string, err error) 
 	if j.Reverted(merged) {
 		return "it was merged before, and reverted", nil
 	}
+	// Anyone who can edit the marker can change its verdict.
+	verdict, err := v.describe(ctx, j, v.describer.Review(ctx, j.Offer.Update))
+	if err != nil {
+		return "", err
+	}
+	if obstacle = verdict.Unmergeable(); obstacle != "" {
+		return obstacle, nil
+	}
 	if v.opts.DryRun {
 		return "", nil
 	}
