@@ -170,7 +170,7 @@ func TestDraftsLabelsAndPeople(t *testing.T) {
 		edit("a draft stays one", scm.Edit{}, true)
 		site.SetDraft(name, 1, false)
 		site.SetLabels(name, 1, "theirs")
-		edit("what a person made ready stays so", scm.Edit{AddLabels: []string{"major"}}, false)
+		edit("what a person made ready stays so", scm.Edit{Add: scm.Extras{Labels: []string{"major"}}}, false)
 		equal(t, "labels and people", [][]string{sorted(seen.Labels), seen.Reviewers, seen.Assignees}, [][]string{{"major", "theirs"}, p.Reviewers, p.Assignees})
 		edit("made a draft", scm.Edit{Draft: new(true)}, true)
 		edit("made ready", scm.Edit{Draft: new(false)}, false)

@@ -90,12 +90,3 @@ func (o Options) WebURL(fallback, apiPath string) (*url.URL, error) {
 	}
 	return address, nil
 }
-
-// NotAdded words the warning for a label or person that a forge refused. The
-// cause is nearly always the name, so advice about the token is left out.
-func NotAdded(role, name string, err error) string {
-	if e, ok := errors.AsType[*APIError](err); ok && e.Status == http.StatusNotFound {
-		err = &APIError{Status: e.Status, Message: e.Message}
-	}
-	return fmt.Sprintf("the %s %s was not added: %v", role, name, err)
-}

@@ -57,13 +57,15 @@ type Forge interface {
 	// Publish makes or deletes branches, and answers for each in order.
 	Publish(ctx context.Context, repo *Repo, local *git.Repo, changes []Change) []Published
 	// Open opens a pull request, or returns ours that is open for the branch.
-	// Labels and people that the forge refuses come back as warnings.
+	// Labels and people that the forge refuses come back as warnings. With an
+	// error, the pull request is set if it was opened but not finished.
 	Open(ctx context.Context, repo *Repo, proposal Proposal) (pull Pull, warnings []string, err error)
 	// Edit changes a pull request's text and state; closing and the new text
 	// are one request. A draft stays a draft unless the edit says otherwise.
 	// The error matches git.ErrStale, and nothing is written, if the pull request
 	// is no longer open, or is to be closed and its head is no longer pull.Head.
-	// It is ErrClosedMeanwhile if the text reached one that was closed just then.
+	// It is ErrClosedMeanwhile if the text reached one that was closed just then,
+	// and [Warnings] if only labels or people were refused.
 	Edit(ctx context.Context, repo *Repo, pull Pull, edit Edit) error
 	// Checks sums up the checks on a pull request's head.
 	Checks(ctx context.Context, repo *Repo, pull Pull) (Checks, error)
@@ -156,18 +158,26 @@ type Published struct {
 
 // Proposal is a pull request to open.
 type Proposal struct {
-	Branch, Base                        string
-	Title, Body                         string
-	Draft                               bool
-	Labels, Reviewers, Teams, Assignees []string
+	Branch, Base string
+	Title, Body  string
+	Draft        bool
+	Extras
+	// Interim, if set, is the description for as long as extras that need
+	// requests of their own may be missing. It lets a later run finish the work.
+	Interim string
 }
 
 // Edit is a pull request's new text and state.
 type Edit struct {
 	Title, Body string
-	Draft       *bool    // nil leaves it
-	AddLabels   []string // never removes any
-	Close       bool
+	// Replaces, if set, is the description that it must still have, under Title.
+	Replaces string
+	Draft    *bool // nil leaves it
+	// Add is added no later than the text, which records it. Where that takes
+	// requests of its own, what the pull request has had before is left out.
+	// People are added only on forges that use [Proposal.Interim].
+	Add   Extras
+	Close bool
 	// Deleted goes with Close if we have just deleted the branch. The forge may
 	// have closed the pull request for that, and it gets the text all the same.
 	Deleted bool

@@ -93,6 +93,8 @@ func (s Standing) Admits(pull Pull, edit Edit) error {
 	case s.Shows(edit), edit.Deleted && !s.Open && !s.Merged:
 	case !s.Open:
 		return fmt.Errorf("pull request %d is no longer open: %w", pull.Number, git.ErrStale)
+	case edit.Replaces != "" && (!SameText(s.Body, edit.Replaces) || !SameText(s.Title, edit.Title)):
+		return fmt.Errorf("pull request %d has a new text: %w", pull.Number, git.ErrStale)
 	case edit.Close && s.Head != pull.Head:
 		return fmt.Errorf("pull request %d has a new commit: %w", pull.Number, git.ErrStale)
 	}
@@ -100,7 +102,7 @@ func (s Standing) Admits(pull Pull, edit Edit) error {
 }
 
 // EditOnce reads a pull request, and has write apply the edit's text and state
-// unless they are there already. Labels are left to the caller.
+// unless they are there already.
 func (o Options) EditOnce(ctx context.Context, pull Pull, edit Edit, read func() (Standing, error), write func(now Standing) error) error {
 	var now Standing
 	landed := func() (done bool, err error) {

@@ -43,6 +43,89 @@ func TestRunFinishesWhatAKilledRunBegan(t *testing.T) {
 	})
 }
 
+// failFrom makes the forge fail every write from the first whose path has a part.
+func (s *stage) failFrom(part string) {
+	failing := false
+	s.SetHook(func(r scmtest.Request) scmtest.Fault {
+		if failing = failing || r.Write && strings.Contains(r.Path, part); failing && r.Write {
+			return scmtest.FailBefore
+		}
+		return scmtest.NoFault
+	})
+}
+
+func extrasOf(p scmtest.Pull) string {
+	return fmt.Sprint(slices.Sorted(slices.Values(p.Labels)), p.Reviewers, p.Teams, p.Assignees)
+}
+
+func TestRunFinishesLabelsAndPeople(t *testing.T) {
+	onStages(t, []string{"github", "gitea"}, func(t *testing.T, s *stage) {
+		// For the unknown name, Gitea too takes the people one by one.
+		s.config = "labels: [deps]\nreviewers: [alice, ghost]\nteams: [platform]\nassignees: [bob]\n"
+		check := func(want string) {
+			t.Helper()
+			if got := extrasOf(s.only()); got != want {
+				t.Fatalf("it has %s, want %s", got, want)
+			}
+		}
+		s.release("net", "1.1.0")
+		s.failFrom("requested_reviewers")
+		s.expect(s.try(updater.RunOptions{}), "net 1.1.0 failed")
+		check("[deps] [] [] []")
+		s.SetHook(nil)
+		s.SetLabels(s.repo, s.only().Number)
+		s.holds(fmt.Sprint(s.run("net 1.1.0 updated").Repositories[0].Hints), "ghost")
+		check("[] [alice] [platform] [bob]")
+		s.idle("net 1.1.0 unchanged")
+
+		s.config += "rules: [{match: {kinds: [module]}, labels: [module]}]\n"
+		s.failFrom(fmt.Sprintf("issues/%d/labels", s.only().Number))
+		s.expect(s.try(updater.RunOptions{}), "net 1.1.0 failed")
+		s.SetHook(nil)
+		s.run("net 1.1.0 updated")
+		check("[module] [alice] [platform] [bob]")
+	})
+}
+
+func TestRunSpendsAWriteOnlyForLabelsAndPeople(t *testing.T) {
+	s := onOneStage(t)
+	for _, step := range []struct {
+		module, config string
+		writes         int
+	}{{"net", "", 1}, {"db", "rules: [{match: {names: [acme/db/aws]}, labels: [deps]}]\n", 3}} {
+		s.config = step.config
+		s.release(step.module, "1.1.0")
+		writes := 0
+		s.SetHook(func(r scmtest.Request) scmtest.Fault {
+			if r.Write && !r.Git {
+				writes++
+			}
+			return scmtest.NoFault
+		})
+		if s.try(updater.RunOptions{}); writes != step.writes {
+			t.Errorf("%s took %d writes, want %d", step.module, writes, step.writes)
+		}
+	}
+	s.idle("db 1.1.0 unchanged", "net 1.1.0 unchanged")
+}
+
+func TestRunOpensNothingWhileAReviewerCannotBeLookedUp(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, scmtest.New(t, "gitlab"))
+	s.config = "reviewers: [alice]\n"
+	s.release("net", "1.1.0")
+	s.SetHook(func(r scmtest.Request) scmtest.Fault {
+		if strings.HasSuffix(r.Path, "/users") {
+			return scmtest.FailBefore
+		}
+		return scmtest.NoFault
+	})
+	s.expect(s.try(updater.RunOptions{}), "net 1.1.0 failed")
+	s.SetHook(nil)
+	s.run("net 1.1.0 created")
+	s.holds(extrasOf(s.only()), "alice")
+}
+
 func TestRunDeletesAStrayBranchOnceItsRunMustBeDead(t *testing.T) {
 	onEveryStage(t, func(t *testing.T, s *stage) {
 		s.Commit(s.repo, scmtest.Commit{Branch: "tfbump/my-idea", Files: scmtest.Files{"idea": "mine"}})

@@ -54,22 +54,37 @@ func (v *visit) publish(ctx context.Context, moved bool) {
 	v.write(ctx, v.pending(doing(reconcile.Open)), func(j *job) error {
 		pull, warnings, err := v.forge.Open(ctx, v.repo, v.state.Proposal(j.Step, j.description))
 		j.url, j.warnings = pull.URL, warnings
+		if errors.Is(err, scm.ErrClosedMeanwhile) {
+			opened := reconcile.Read([]scm.Pull{pull})[0]
+			opened.Body = pull.Body
+			return v.restoreWithdrawal(ctx, &opened)
+		}
 		return err
 	})
 }
 
-// edit changes an open pull request. If it was closed in that very moment and
-// its branch is gone, another run withdrew it, and the mark is put back.
+// edit changes an open pull request.
 func (v *visit) edit(ctx context.Context, j *job, edit scm.Edit) error {
-	if err := v.forge.Edit(ctx, v.repo, j.Pull.Pull, edit); !errors.Is(err, scm.ErrClosedMeanwhile) {
-		return err
+	err := v.forge.Edit(ctx, v.repo, j.Pull.Pull, edit)
+	if refused, ok := errors.AsType[scm.Warnings](err); ok {
+		j.warnings = append(j.warnings, refused...)
+		return nil
 	}
+	if errors.Is(err, scm.ErrClosedMeanwhile) {
+		return v.restoreWithdrawal(ctx, j.Pull)
+	}
+	return err
+}
+
+// restoreWithdrawal is for a pull request that was closed as its text was
+// written. If its branch is gone, another run withdrew it, and the mark is put back.
+func (v *visit) restoreWithdrawal(ctx context.Context, pull *reconcile.Pull) error {
 	now, err := v.relist(ctx)
-	if err == nil && now.Branches[j.Branch] == "" {
-		withdrawal := reconcile.Step{Action: reconcile.Withdraw, Reason: "the update is no longer offered", Pull: j.Pull, Branch: j.Branch}
-		edit = withdrawal.Notice()
+	if err == nil && now.Branches[pull.Branch] == "" {
+		withdrawal := reconcile.Step{Action: reconcile.Withdraw, Reason: "the update is no longer offered", Pull: pull, Branch: pull.Branch}
+		edit := withdrawal.Notice()
 		edit.Close, edit.Deleted = true, true
-		err = v.forge.Edit(ctx, v.repo, j.Pull.Pull, edit)
+		err = v.forge.Edit(ctx, v.repo, pull.Pull, edit)
 	}
 	return cmp.Or(err, errChanged)
 }

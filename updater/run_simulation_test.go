@@ -38,6 +38,9 @@ func TestSimulation(t *testing.T) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
 			s := newSimulation(t, simulatedForges()[seed%len(simulatedForges())], seed)
+			if seed%8 < 6 {
+				s.addLabel()
+			}
 			s.publish("net", false)
 			for round := range 4 {
 				for range 1 + s.dice.IntN(2) {
@@ -45,7 +48,7 @@ func TestSimulation(t *testing.T) {
 				}
 				s.mishaps = nil
 				if s.dice.IntN(3) > 0 {
-					s.mishaps = map[int]mishap{s.dice.IntN(16): mishaps()[s.dice.IntN(len(mishaps()))]}
+					s.mishaps = map[int]mishap{s.dice.IntN(20): mishaps()[s.dice.IntN(len(mishaps()))]}
 				}
 				s.busy = round > 0
 				s.round(1 + s.dice.IntN(2))
@@ -62,9 +65,11 @@ func TestSimulationOfAFaultAtEachRequest(t *testing.T) {
 	t.Parallel()
 	story := func(t *testing.T, forge string, spoil map[int]mishap) (requests int) {
 		s := newSimulation(t, forge, 0)
+		s.addLabel()
 		s.publish("net", false)
 		s.publish("db", false)
 		s.round(1)
+		s.addLabel()
 		s.publish("net", false)
 		s.setPin("db", s.newest("db", 1))
 		s.publish("db", true)
@@ -121,11 +126,14 @@ type simulation struct {
 	clock    int // counts rounds
 	releases map[string][]version.Version
 	pins     map[string]version.Version
-	commits  map[string]int  // people's, with their pull requests' numbers
-	closed   map[int]int     // the round in which a person last closed a pull request
-	born     map[int]int     // the round in which a pull request was first seen
-	needless map[string]int  // the last round in which a module's line had nothing to offer
-	reopened map[string]bool // by module
+	commits  map[string]int   // people's, with their pull requests' numbers
+	closed   map[int]int      // the round in which a person last closed a pull request
+	born     map[int]int      // the round in which a pull request was first seen
+	needless map[string]int   // the last round in which a module's line had nothing to offer
+	reopened map[string]bool  // by module
+	labels   []string         // configured; the people come with the first
+	opened   map[int]int      // how many of them there were when a pull request was first seen
+	removed  map[int][]string // the labels and people that a person took off a pull request
 }
 
 func newSimulation(t *testing.T, forge string, seed int) *simulation {
@@ -134,6 +142,7 @@ func newSimulation(t *testing.T, forge string, seed int) *simulation {
 		stage: newStage(t, scmtest.New(t, forge)), dice: rand.New(rand.NewPCG(uint64(seed), 0)), caches: [2]string{t.TempDir(), t.TempDir()},
 		clock: 1, releases: map[string][]version.Version{"net": {start}, "db": {start}}, pins: map[string]version.Version{"net": start, "db": start},
 		commits: map[string]int{}, closed: map[int]int{}, born: map[int]int{}, needless: map[string]int{}, reopened: map[string]bool{},
+		opened: map[int]int{}, removed: map[int][]string{},
 	}
 	s.turn = sync.NewCond(&s.mu)
 	s.SetHook(s.onRequest)
@@ -267,7 +276,7 @@ var simulatedTitle = regexp.MustCompile(`acme/(\w+)/aws.* (\d+\.\d+\.\d+)`)
 func (s *simulation) pulls(state scmtest.State) (pulls []simulatedPull) {
 	for _, p := range s.Pulls(s.repo) {
 		if s.born[p.Number] == 0 {
-			s.born[p.Number] = s.clock
+			s.born[p.Number], s.opened[p.Number] = s.clock, len(s.labels)
 		}
 		if m := simulatedTitle.FindStringSubmatch(p.Title); p.State == state {
 			pulls = append(pulls, simulatedPull{p, m[1], version.Must(m[2])})
@@ -309,13 +318,42 @@ func (s *simulation) setPin(module string, v version.Version) {
 	}
 }
 
+// addLabel changes the configuration, between rounds.
+func (s *simulation) addLabel() {
+	s.labels = append(s.labels, fmt.Sprint("label", len(s.labels)))
+	s.config = "labels: [" + strings.Join(s.labels, ", ") + "]\nreviewers: [alice]\nteams: [platform]\nassignees: [bob]\n"
+	s.tell("the labels are now %s", s.labels)
+}
+
+func (p simulatedPull) extras() []string {
+	return slices.Concat(p.Labels, p.Reviewers, p.Teams, p.Assignees)
+}
+
+// checkExtras holds a settled pull request to its labels and people.
+func (s *simulation) checkExtras(p simulatedPull) {
+	want := slices.Clone(s.labels)
+	if s.frozen(p) {
+		want = want[:s.opened[p.Number]]
+	}
+	if s.opened[p.Number] > 0 {
+		if want = append(want, scmtest.Alice, scmtest.Bob); s.Type != "gitlab" {
+			want = append(want, scmtest.Team)
+		}
+	}
+	for _, name := range want {
+		if !slices.Contains(p.extras(), name) && !slices.Contains(s.removed[p.Number], name) {
+			s.t.Errorf("#%d lacks %s", p.Number, name)
+		}
+	}
+}
+
 // happen lets someone do something.
 func (s *simulation) happen() {
 	s.noteNeedless()
 	defer s.noteNeedless()
 	module := []string{"net", "db"}[s.dice.IntN(2)]
 	open, closed := s.pulls(scmtest.Open), s.pulls(scmtest.Closed)
-	switch roll := s.dice.IntN(16); {
+	switch roll := s.dice.IntN(19); {
 	case roll < 3:
 		s.setPin(module, s.newest(module, s.pins[module].Major))
 	case roll < 4:
@@ -346,6 +384,13 @@ func (s *simulation) happen() {
 	case roll == 11 && len(s.runners) == 0:
 		s.caches[0] = s.t.TempDir()
 		s.tell("the cache is lost")
+	case roll == 16 && len(s.runners) == 0:
+		s.addLabel()
+	case roll > 16 && len(s.runners) == 0 && len(open) > 0:
+		p := open[s.dice.IntN(len(open))]
+		s.removed[p.Number] = append(s.removed[p.Number], p.extras()...)
+		s.Fake.ClearExtras(s.repo, p.Number)
+		s.tell("a person takes %s off #%d", p.extras(), p.Number)
 	default:
 		s.publish(module, roll == 15)
 	}
@@ -401,6 +446,9 @@ func (s *simulation) checkPromises() {
 			s.t.Errorf("#%d is a duplicate of #%d", p.Number, lines[line])
 		}
 		lines[line] = p.Number
+		if slices.ContainsFunc(p.extras(), func(name string) bool { return slices.Contains(s.removed[p.Number], name) }) {
+			s.t.Errorf("#%d has %s, after a person removed %s", p.Number, p.extras(), s.removed[p.Number])
+		}
 		if s.born[p.Number] == s.clock && !s.reopened[p.module] && s.declined(p.module, p.version, s.clock) {
 			s.t.Errorf("#%d offers what was declined", p.Number)
 		}
@@ -431,6 +479,9 @@ func (s *simulation) settle() {
 	}
 
 	open := s.pulls(scmtest.Open)
+	for _, p := range open {
+		s.checkExtras(p)
+	}
 	for module := range s.pins {
 		mine := slices.DeleteFunc(slices.Clone(open), func(p simulatedPull) bool { return p.module != module })
 		if slices.ContainsFunc(mine, s.frozen) {

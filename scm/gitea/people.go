@@ -2,8 +2,10 @@ package gitea
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -12,15 +14,89 @@ import (
 	"github.com/tfbump/tfbump/scm"
 )
 
-// addPeople adds, one by one, those that a new pull request lacks, and returns
-// a warning for each that is refused.
-func (f *forge) addPeople(ctx context.Context, repo *scm.Repo, made *sdk.PullRequest, p scm.Proposal) (warnings []string) {
+// topUp adds the extras that a pull request has never had.
+func (f *forge) topUp(ctx context.Context, repo *scm.Repo, number int64, e scm.Extras) (warnings scm.Warnings, err error) {
+	if e.IsZero() {
+		return nil, nil
+	}
+	had, err := f.everHad(ctx, repo, number)
+	if err != nil && !scm.Refused(err) {
+		return nil, err
+	}
+	e = e.Without(had)
+	owner, name := split(repo)
+	labels, err := f.labelIDs(ctx, repo, e.Labels, &warnings)
+	if len(labels) > 0 {
+		err = warnings.Note("label", strings.Join(e.Labels, ", "), f.opts.Repeat(ctx, func() error {
+			return f.wrote(f.client(ctx).AddIssueLabels(owner, name, number, sdk.IssueLabelsOption{Labels: labels}))
+		}))
+	}
+	if e.Labels = nil; err != nil || e.IsZero() {
+		return warnings, err
+	}
+	pull, resp, err := f.client(ctx).GetPullRequest(owner, name, number)
+	if err = f.check(resp, err); err == nil {
+		err = f.addPeople(ctx, repo, pull, e, &warnings)
+	}
+	return warnings, err
+}
+
+// everHad returns the extras that a pull request's timeline names.
+func (f *forge) everHad(ctx context.Context, repo *scm.Repo, number int64) (had scm.Extras, err error) {
+	for page := 1; ; page++ {
+		events, err := f.timeline(ctx, repo, number, page)
+		if len(events) == 0 {
+			return had, err
+		}
+		for _, e := range events {
+			switch e.Type {
+			case "label":
+				had.Labels = append(had.Labels, e.Label.Name)
+			case "assignees":
+				had.Assignees = append(had.Assignees, e.Assignee.Login)
+			case "review_request":
+				had.Reviewers, had.Teams = append(had.Reviewers, e.Assignee.Login), append(had.Teams, e.Team.Name)
+			}
+		}
+	}
+}
+
+// event stands in for the SDK's type, which cannot decode a label and has no people.
+type event struct {
+	Type     string
+	Label    struct{ Name string }
+	Assignee struct{ Login string }
+	Team     struct{ Name string } `json:"assignee_team"`
+}
+
+func (f *forge) timeline(ctx context.Context, repo *scm.Repo, number int64, page int) (events []event, err error) {
+	owner, name := split(repo)
+	address := fmt.Sprintf("%s/api/v1/repos/%s/%s/issues/%d/timeline?page=%d&limit=%d", f.url, url.PathEscape(owner), url.PathEscape(name), number, page, pageSize)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Authorization", "token "+f.opts.Token)
+	resp, err := f.opts.HTTP.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	if err = f.check(&sdk.Response{Response: resp}, nil); err == nil {
+		err = json.NewDecoder(resp.Body).Decode(&events)
+	}
+	return events, err
+}
+
+// addPeople adds, one by one, those that a pull request lacks, until a failure that may pass.
+func (f *forge) addPeople(ctx context.Context, repo *scm.Repo, made *sdk.PullRequest, p scm.Extras, warnings *scm.Warnings) (failure error) {
 	owner, name := split(repo)
 	add := func(role, who string, write func() error) bool {
-		err := f.opts.Repeat(ctx, write)
-		if err != nil {
-			warnings = append(warnings, scm.NotAdded(role, who, err))
+		if failure != nil {
+			return false
 		}
+		err := f.opts.Repeat(ctx, write)
+		failure = warnings.Note(role, who, err)
 		return err == nil
 	}
 	review := func(request sdk.PullReviewRequestOptions) func() error {
@@ -46,17 +122,26 @@ func (f *forge) addPeople(ctx context.Context, repo *scm.Repo, made *sdk.PullReq
 	}
 	for _, login := range p.Assignees {
 		request := sdk.EditIssueOption{Assignees: append(slices.Clone(assigned), login)}
-		write := func() error { return f.wrote(f.client(ctx).EditIssue(owner, name, made.Index, request)) }
+		write := func() error {
+			err := f.wrote(f.client(ctx).EditIssue(owner, name, made.Index, request))
+			// Gitea refuses a name with a 500, which must not pass for an outage.
+			if scm.Status(err) == http.StatusInternalServerError {
+				if able, resp, lookErr := f.client(ctx).GetAssignees(owner, name); f.check(resp, lookErr) == nil && lacks(able, login) {
+					return scm.Unassignable()
+				}
+			}
+			return err
+		}
 		if lacks(made.Assignees, login) && add("assignee", login, write) {
 			assigned = request.Assignees
 		}
 	}
-	return warnings
+	return failure
 }
 
 // labelIDs creates labels that neither the repository nor its organisation has,
 // as the other forges do. Gitea would drop them without a word.
-func (f *forge) labelIDs(ctx context.Context, repo *scm.Repo, labels []string) (ids []int64, warnings []string) {
+func (f *forge) labelIDs(ctx context.Context, repo *scm.Repo, labels []string, warnings *scm.Warnings) (ids []int64, err error) {
 	owner, name := split(repo)
 	var known []*sdk.Label
 	find := func(label string) int {
@@ -94,11 +179,11 @@ func (f *forge) labelIDs(ctx context.Context, repo *scm.Repo, labels []string) (
 		}, func() (bool, error) { return look(label) })
 	}
 	for _, label := range labels {
-		if err := ensure(label); err != nil {
-			warnings = append(warnings, scm.NotAdded("label", label, err))
-		} else {
+		if err := ensure(label); err == nil {
 			ids = append(ids, known[find(label)].ID)
+		} else if err := warnings.Note("label", label, err); err != nil {
+			return nil, err
 		}
 	}
-	return ids, warnings
+	return ids, nil
 }

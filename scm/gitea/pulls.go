@@ -1,8 +1,8 @@
 package gitea
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
@@ -52,7 +52,11 @@ func (f *forge) Open(ctx context.Context, repo *scm.Repo, p scm.Proposal) (scm.P
 	if err != nil {
 		return scm.Pull{}, nil, err
 	}
-	labels, warnings := f.labelIDs(ctx, repo, p.Labels)
+	var warnings scm.Warnings
+	labels, err := f.labelIDs(ctx, repo, p.Labels, &warnings)
+	if err != nil {
+		return scm.Pull{}, nil, err
+	}
 	var (
 		owner, name = split(repo)
 		made        *sdk.PullRequest
@@ -84,17 +88,26 @@ func (f *forge) Open(ctx context.Context, repo *scm.Repo, p scm.Proposal) (scm.P
 	// One unknown name spoils the whole request.
 	if status := scm.Status(err); (status == http.StatusNotFound || status == http.StatusUnprocessableEntity) && len(p.Reviewers)+len(p.Teams)+len(p.Assignees) > 0 {
 		request.Reviewers, request.TeamReviewers, request.Assignees = nil, nil, nil
+		request.Body = cmp.Or(p.Interim, p.Body)
 		pull, existed, err = f.opts.OpenOnce(ctx, create, find)
 	}
 	if err != nil || existed {
 		return pull, nil, err
 	}
-	return pull, append(warnings, f.addPeople(ctx, repo, made, p)...), nil
+	if err = f.addPeople(ctx, repo, made, p.Extras, &warnings); err == nil {
+		err = scm.Finish(ctx, f, repo, pull, p)
+	}
+	return pull, warnings, err
 }
 
 func (f *forge) Edit(ctx context.Context, repo *scm.Repo, pull scm.Pull, edit scm.Edit) error {
 	owner, name := split(repo)
-	err := f.opts.EditOnce(ctx, pull, edit, f.reader(ctx, repo, pull), func(now scm.Standing) error {
+	var refused scm.Warnings
+	err := f.opts.EditOnce(ctx, pull, edit, f.reader(ctx, repo, pull), func(now scm.Standing) (err error) {
+		// The text goes last: it holds the record that the edit was made.
+		if refused, err = f.topUp(ctx, repo, int64(pull.Number), edit.Add); err != nil {
+			return err
+		}
 		if edit.Draft != nil {
 			now.Draft = *edit.Draft
 		}
@@ -104,16 +117,7 @@ func (f *forge) Edit(ctx context.Context, repo *scm.Repo, pull scm.Pull, edit sc
 		}
 		return f.wrote(f.client(ctx).EditPullRequest(owner, name, int64(pull.Number), request))
 	})
-	if err != nil || len(edit.AddLabels) == 0 {
-		return err
-	}
-	labels, problems := f.labelIDs(ctx, repo, edit.AddLabels)
-	if len(problems) > 0 {
-		return fmt.Errorf("pull request %d: %s", pull.Number, strings.Join(problems, "; "))
-	}
-	return f.opts.Repeat(ctx, func() error {
-		return f.wrote(f.client(ctx).AddIssueLabels(owner, name, int64(pull.Number), sdk.IssueLabelsOption{Labels: labels}))
-	})
+	return cmp.Or(err, refused.Err())
 }
 
 // Checks lists every status, as the SDK reads only the first page of the combined one.

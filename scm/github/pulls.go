@@ -3,9 +3,7 @@ package github
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	gh "github.com/google/go-github/v62/github"
@@ -95,26 +93,22 @@ func (r repository) reader(ctx context.Context, pull scm.Pull) func() (scm.Stand
 	}
 }
 
-// count returns how many of the lists are not empty.
-func count(lists ...[]string) int {
-	return len(slices.DeleteFunc(lists, func(list []string) bool { return len(list) == 0 }))
-}
-
 func (f *forge) Open(ctx context.Context, repo *scm.Repo, p scm.Proposal) (scm.Pull, []string, error) {
 	r, err := f.reach(ctx, repo)
 	if err == nil {
-		err = r.reserve(ctx, 1+count(p.Labels, p.Assignees, slices.Concat(p.Reviewers, p.Teams)))
+		err = r.reserve(ctx, 1+writesFor(p.Extras))
 	}
 	if err != nil {
 		return scm.Pull{}, nil, err
 	}
+	body := cmp.Or(p.Interim, p.Body)
 	create := func() (scm.Pull, error) {
 		var made restPull
-		request := gh.NewPullRequest{Head: &p.Branch, Base: &p.Base, Title: &p.Title, Body: &p.Body, Draft: &p.Draft}
+		request := gh.NewPullRequest{Head: &p.Branch, Base: &p.Base, Title: &p.Title, Body: &body, Draft: &p.Draft}
 		err := r.send(ctx, "POST", "pulls", request, &made)
 		return scm.Pull{
 			Number: made.Number, ID: made.NodeID, URL: made.URL, Branch: p.Branch, Base: p.Base, Head: made.Head.SHA,
-			Title: p.Title, Body: p.Body, Draft: p.Draft,
+			Title: p.Title, Body: body, Draft: p.Draft,
 		}, err
 	}
 	find := func() (scm.Pull, bool, error) {
@@ -130,13 +124,21 @@ func (f *forge) Open(ctx context.Context, repo *scm.Repo, p scm.Proposal) (scm.P
 		p.Draft, warnings = false, []string{"it is not a draft, as the repository's plan has none"}
 		pull, existed, err = f.opts.OpenOnce(ctx, create, find)
 	}
-	if err != nil || existed {
+	if err != nil || existed && !p.Unfinished(pull) {
 		return pull, nil, err
 	}
 	if f.login() == actionsBot && !f.warnedOfActions.Swap(true) {
 		warnings = append(warnings, "GitHub does not run workflows by itself for pull requests that a workflow's GITHUB_TOKEN opens: set TFBUMP_TOKEN to an App's or a user's token to have them checked")
 	}
-	return pull, append(warnings, r.decorate(ctx, pull.Number, p)...), nil
+	add := r.add
+	if existed {
+		add = r.topUp
+	}
+	refused, err := add(ctx, pull.Number, p.Extras)
+	if err == nil {
+		err = scm.Finish(ctx, f, repo, pull, p)
+	}
+	return pull, append(warnings, refused...), err
 }
 
 // restPull stands in for go-github's type, which holds a repository's, and so
@@ -152,65 +154,24 @@ func lacksDrafts(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "Draft pull requests are not supported")
 }
 
-// decorate adds labels and people, and returns a warning for each that is refused.
-func (r repository) decorate(ctx context.Context, number int, p scm.Proposal) (warnings []string) {
-	warn := func(role, name string, err error) {
-		if err != nil {
-			warnings = append(warnings, scm.NotAdded(role, name, err))
-		}
-	}
-	warn("label", strings.Join(p.Labels, ", "), r.label(ctx, number, p.Labels))
-
-	teams := make([]string, len(p.Teams))
-	for i, team := range p.Teams {
-		teams[i] = team[strings.LastIndex(team, "/")+1:] // People write org/team, as in CODEOWNERS.
-	}
-	review := func(users, teams []string) error {
-		return r.repeat(ctx, fmt.Sprintf("pulls/%d/requested_reviewers", number), gh.ReviewersRequest{Reviewers: users, TeamReviewers: teams}, nil)
-	}
-	// One refused name spoils the whole request, so then each is tried alone.
-	if people := len(p.Reviewers) + len(teams); people == 1 || people > 1 && review(p.Reviewers, teams) != nil {
-		for _, login := range p.Reviewers {
-			warn("reviewer", login, review([]string{login}, nil))
-		}
-		for _, team := range teams {
-			warn("team", team, review(nil, []string{team}))
-		}
-	}
-
-	if len(p.Assignees) > 0 {
-		var issue struct{ Assignees []viewer }
-		err := r.repeat(ctx, fmt.Sprintf("issues/%d/assignees", number), map[string][]string{"assignees": p.Assignees}, &issue)
-		for _, login := range p.Assignees {
-			if !slices.ContainsFunc(issue.Assignees, func(u viewer) bool { return strings.EqualFold(u.Login, login) }) {
-				warn("assignee", login, cmp.Or(err, errors.New("no such user has access to the repository")))
-			}
-		}
-	}
-	return warnings
-}
-
-func (r repository) label(ctx context.Context, number int, labels []string) error {
-	if len(labels) == 0 {
-		return nil
-	}
-	return r.repeat(ctx, fmt.Sprintf("issues/%d/labels", number), map[string][]string{"labels": labels}, nil)
-}
-
 func (f *forge) Edit(ctx context.Context, repo *scm.Repo, pull scm.Pull, edit scm.Edit) error {
 	r, err := f.reach(ctx, repo)
 	if err != nil {
 		return err
 	}
-	writes := 1 + count(edit.AddLabels)
+	writes := 1 + writesFor(edit.Add)
 	if edit.Draft != nil {
 		writes++
 	}
 	if err := r.reserve(ctx, writes); err != nil {
 		return err
 	}
-	err = f.opts.EditOnce(ctx, pull, edit, r.reader(ctx, pull), func(now scm.Standing) error {
+	var refused scm.Warnings
+	err = f.opts.EditOnce(ctx, pull, edit, r.reader(ctx, pull), func(now scm.Standing) (err error) {
 		// The text goes last: it holds the record that the edit was made.
+		if refused, err = r.topUp(ctx, pull.Number, edit.Add); err != nil {
+			return err
+		}
 		if edit.Draft != nil && *edit.Draft != now.Draft {
 			mutation := "markPullRequestReadyForReview"
 			if *edit.Draft {
@@ -226,8 +187,5 @@ func (f *forge) Edit(ctx context.Context, repo *scm.Repo, pull scm.Pull, edit sc
 		}
 		return r.send(ctx, "PATCH", fmt.Sprint("pulls/", pull.Number), request, nil)
 	})
-	if err != nil {
-		return err
-	}
-	return r.label(ctx, pull.Number, edit.AddLabels)
+	return cmp.Or(err, refused.Err())
 }

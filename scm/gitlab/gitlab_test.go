@@ -179,7 +179,7 @@ func TestOpenFitsWhatGitLabTakes(t *testing.T) {
 	title := strings.Repeat("é", 300)
 	pull, warnings, err := forge.Open(t.Context(), repo, scm.Proposal{
 		Branch: "tfbump/a", Base: "main", Title: title, Body: "a\x00b", Draft: true,
-		Labels: []string{"deps", "a,b"}, Reviewers: []string{"@Alice", "nobody"}, Teams: []string{scmtest.Team},
+		Extras: scm.Extras{Labels: []string{"deps", "a,b"}, Reviewers: []string{"@Alice", "nobody"}, Teams: []string{scmtest.Team}},
 	})
 	must(t, err)
 	got := site.Pulls(repo.Name)[0]

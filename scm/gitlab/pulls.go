@@ -57,9 +57,17 @@ func (f *forge) Open(ctx context.Context, repo *scm.Repo, p scm.Proposal) (scm.P
 	for _, team := range p.Teams {
 		warnings = append(warnings, fmt.Sprintf("the team %s was not asked to review: GitLab takes only people as reviewers", team))
 	}
+	reviewers, err := f.people(ctx, p.Reviewers)
+	if err != nil {
+		return scm.Pull{}, nil, err
+	}
+	assignees, err := f.people(ctx, p.Assignees)
+	if err != nil {
+		return scm.Pull{}, nil, err
+	}
 	request := &sdk.CreateMergeRequestOptions{
 		SourceBranch: &p.Branch, TargetBranch: &p.Base, Title: fullTitle(fitTitle(p.Title), p.Draft), Description: new(fitBody(p.Body)),
-		Labels: labels, ReviewerIDs: f.people(ctx, p.Reviewers), AssigneeIDs: f.people(ctx, p.Assignees), RemoveSourceBranch: new(true),
+		Labels: labels, ReviewerIDs: reviewers, AssigneeIDs: assignees, RemoveSourceBranch: new(true),
 	}
 	var mr *sdk.MergeRequest
 	pull, existed, err := f.opts.OpenOnce(ctx, func() (_ scm.Pull, err error) {
@@ -97,17 +105,21 @@ func (f *forge) create(ctx context.Context, repo *scm.Repo, request *sdk.CreateM
 var branchUnseen = regexp.MustCompile(`(?i)source.branch.*does not exist`)
 
 // people returns the IDs of those who can be found. leftOut reports the rest.
-func (f *forge) people(ctx context.Context, names []string) (ids *[]int) {
+func (f *forge) people(ctx context.Context, names []string) (ids *[]int, err error) {
 	var found []int
 	for _, name := range names {
 		if name = strings.TrimPrefix(name, "@"); name == "" {
 			continue
 		}
-		if id, _ := f.userID(ctx, name); id != 0 {
+		id, err := f.userID(ctx, name)
+		if err != nil && !scm.Refused(err) {
+			return nil, fmt.Errorf("cannot look up %s: %w", name, err)
+		}
+		if id != 0 {
 			found, ids = append(found, id), &found
 		}
 	}
-	return ids
+	return ids, nil
 }
 
 // leftOut names those whom GitLab dropped, which it does without a word.
@@ -130,7 +142,7 @@ func (f *forge) standing(ctx context.Context, repo *scm.Repo, number int) (scm.S
 
 func (f *forge) Edit(ctx context.Context, repo *scm.Repo, pull scm.Pull, edit scm.Edit) error {
 	edit.Title, edit.Body = fitTitle(edit.Title), fitBody(edit.Body)
-	labels, _ := fitLabels(edit.AddLabels)
+	labels, _ := fitLabels(edit.Add.Labels)
 	update := func(request *sdk.UpdateMergeRequestOptions) error {
 		request.AddLabels = labels
 		_, _, err := f.api.MergeRequests.UpdateMergeRequest(repo.ID, pull.Number, request, sdk.WithContext(ctx))

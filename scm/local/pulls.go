@@ -95,7 +95,7 @@ func (*forge) Edit(ctx context.Context, repo *scm.Repo, pull scm.Pull, edit scm.
 		if edit.Close {
 			r.State = Closed
 		}
-		for _, label := range edit.AddLabels {
+		for _, label := range edit.Add.Labels {
 			if !slices.Contains(r.Labels, label) {
 				r.Labels = append(r.Labels, label)
 			}

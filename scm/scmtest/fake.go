@@ -62,6 +62,8 @@ type fakeRepo struct {
 	issues   []*Issue
 	checks   map[string]scm.Checks // by commit
 	touched  time.Time
+	main     string           // the default branch
+	events   map[int][]object // by pull request, on GitHub
 }
 
 // newFake starts the server. The caller fills in the site's Type, Token,
@@ -225,7 +227,7 @@ func (f *Fake) CreateRepo(name string, kind Kind, files Files) string {
 func (f *Fake) CreateRepoOf(owner, name string, kind Kind, files Files) string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	r := &fakeRepo{id: len(f.repos) + 1, name: owner + "/" + name, kind: kind, branches: map[string]string{}, checks: map[string]scm.Checks{}}
+	r := &fakeRepo{id: len(f.repos) + 1, name: owner + "/" + name, kind: kind, main: mainBranch, events: map[int][]object{}, branches: map[string]string{}, checks: map[string]scm.Checks{}}
 	r.git = newBare(f.t, filepath.Join(f.dir, strconv.Itoa(r.id)))
 	for _, content := range files {
 		r.size += len(content)
@@ -311,6 +313,30 @@ func (f *Fake) SetDraft(repo string, number int, draft bool) {
 
 func (f *Fake) SetLabels(repo string, number int, labels ...string) {
 	f.withPull(repo, number, func(_ *fakeRepo, p *Pull) { p.Labels = labels })
+}
+
+// ClearExtras takes all labels and people off a pull request.
+func (f *Fake) ClearExtras(repo string, number int) {
+	f.withPull(repo, number, func(_ *fakeRepo, p *Pull) { p.Labels, p.Reviewers, p.Teams, p.Assignees = nil, nil, nil, nil })
+}
+
+// RawCommit returns a commit as git stores it, with any signature.
+func (f *Fake) RawCommit(repo, id string) (raw string) {
+	f.locked(repo, func(r *fakeRepo) { raw = string(r.git.read(id)) })
+	return raw
+}
+
+// Retarget gives a pull request another base branch.
+func (f *Fake) Retarget(repo string, number int, base string) {
+	f.withPull(repo, number, func(_ *fakeRepo, p *Pull) { p.Base = base })
+}
+
+// SetDefault makes a branch the default one. A [Commit] must then name it.
+func (f *Fake) SetDefault(repo, branch string) {
+	f.locked(repo, func(r *fakeRepo) {
+		r.main = branch
+		r.git.put("HEAD", []byte("ref: refs/heads/"+branch+"\n"))
+	})
 }
 
 func (f *Fake) SetChecks(repo, commit string, checks scm.Checks) {

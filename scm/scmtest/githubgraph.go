@@ -65,7 +65,7 @@ func (g *GitHub) repoNode(who *grant, r *fakeRepo) object {
 		"isPrivate": r.kind != Public, "isArchived": r.kind == Archived, "isFork": r.kind == Fork, "isMirror": r.kind == Mirror,
 		"isDisabled": false, "isLocked": false, "hasPullRequestsEnabled": r.kind != NoPulls,
 		"viewerPermission": permission, "viewerDefaultMergeMethod": "MERGE",
-		"defaultBranchRef": ref(mainBranch),
+		"defaultBranchRef": ref(r.main),
 		"ref":              resolver(func(args object) any { return ref(strings.TrimPrefix(args.text("qualifiedName"), "refs/heads/")) }),
 		"refs": resolver(func(args object) any {
 			prefix := strings.TrimPrefix(args.text("refPrefix"), "refs/heads/")

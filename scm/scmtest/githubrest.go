@@ -27,16 +27,21 @@ func (g *GitHub) routeREST(mux *http.ServeMux) {
 	onPull("POST"+repo+"/pulls/{number}/requested_reviewers", requestReviews)
 	onPull("POST"+repo+"/issues/{number}/labels", func(c *gitHubCall, p *Pull) (int, any) {
 		p.Labels = union(p.Labels, c.body.texts("labels")...)
+		c.record("labeled", "label", "name", c.body.texts("labels"))
 		return http.StatusOK, []object{}
 	})
 	onPull("POST"+repo+"/issues/{number}/assignees", func(c *gitHubCall, p *Pull) (int, any) {
 		// Those who cannot be assigned are dropped without a word.
 		p.Assignees = union(p.Assignees, slices.DeleteFunc(c.body.texts("assignees"), isStranger)...)
+		c.record("assigned", "assignee", "login", p.Assignees)
 		var assignees []object
 		for _, login := range p.Assignees {
 			assignees = append(assignees, object{"login": login})
 		}
 		return http.StatusCreated, object{"assignees": assignees}
+	})
+	g.handle(mux, "GET"+repo+"/issues/{number}/events", func(c *gitHubCall) (int, any) {
+		return http.StatusOK, c.page(c.repo.events[c.number()])
 	})
 	g.handle(mux, "POST"+repo+"/issues", func(c *gitHubCall) (int, any) {
 		issue := g.Fake.addIssue(c.repo, c.who.login, c.body.text("title"), c.body.text("body"))
@@ -51,6 +56,13 @@ func (g *GitHub) routeREST(mux *http.ServeMux) {
 	g.handle(mux, "POST"+repo+"/git/blobs", createBlob)
 	g.handle(mux, "POST"+repo+"/git/trees", createTree)
 	g.handle(mux, "POST"+repo+"/git/commits", g.createCommit)
+}
+
+// record adds an event for each name to the pull request in the path.
+func (c *gitHubCall) record(event, field, key string, names []string) {
+	for _, name := range names {
+		c.repo.events[c.number()] = append(c.repo.events[c.number()], object{"event": event, field: object{key: name}})
+	}
 }
 
 func isStranger(login string) bool { return login != Alice && login != Bob && login != fakeBot }
@@ -127,6 +139,8 @@ func requestReviews(c *gitHubCall, p *Pull) (int, any) {
 		return http.StatusUnprocessableEntity, refusal("Reviews may only be requested from collaborators.")
 	}
 	p.Reviewers, p.Teams = union(p.Reviewers, users...), union(p.Teams, teams...)
+	c.record("review_requested", "requested_reviewer", "login", users)
+	c.record("review_requested", "requested_team", "slug", teams)
 	return http.StatusCreated, restPull(p)
 }
 

@@ -242,7 +242,7 @@ func (g *GitLab) listProjects(c *gitLabCall, prefix string, deep bool) (int, any
 
 func gitLabProject(r *fakeRepo) any {
 	p := object{
-		"id": r.id, "path_with_namespace": r.name, "default_branch": mainBranch, "visibility": "private", "marked_for_deletion_at": nil,
+		"id": r.id, "path_with_namespace": r.name, "default_branch": r.main, "visibility": "private", "marked_for_deletion_at": nil,
 		"archived": r.kind == Archived, "mirror": r.kind == Mirror, "empty_repo": len(r.branches) == 0,
 		"merge_requests_access_level": "enabled", "statistics": object{"repository_size": max(r.size, 1024)},
 	}

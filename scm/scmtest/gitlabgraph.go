@@ -57,7 +57,7 @@ func projectNode(r *fakeRepo) object {
 				return names[:min(len(names), args.number("limit"))]
 			}),
 			"tree": resolver(func(args object) any {
-				if tip := r.branches[cmp.Or(strings.TrimPrefix(args.text("ref"), "refs/heads/"), mainBranch)]; tip != "" {
+				if tip := r.branches[cmp.Or(strings.TrimPrefix(args.text("ref"), "refs/heads/"), r.main)]; tip != "" {
 					return object{"lastCommit": object{"sha": tip}}
 				}
 				return object{"lastCommit": nil}

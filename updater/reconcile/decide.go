@@ -187,7 +187,7 @@ func (s *State) decideOpen(step *Step, limits Limits) {
 		return
 	}
 	step.Action, step.Head = Unchanged, tip.Own
-	if marker.Inputs != step.Offer.Inputs || marker.Head != tip.Own || marker.Retry || marker.Frozen {
+	if marker.Inputs != step.Offer.Inputs || marker.Head != tip.Own || marker.Retry || marker.Frozen || !marker.Pending.IsZero() {
 		step.Action = Rewrite
 	}
 }

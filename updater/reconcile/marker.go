@@ -10,6 +10,7 @@ import (
 
 	"github.com/tfbump/tfbump/registryclient/source"
 	"github.com/tfbump/tfbump/registryclient/version"
+	"github.com/tfbump/tfbump/scm"
 	"github.com/tfbump/tfbump/updater/plan"
 )
 
@@ -37,6 +38,8 @@ type Marker struct {
 	Title  string   `json:"title,omitempty"` // a hash
 	Draft  bool     `json:"draft,omitempty"`
 	Labels []string `json:"labels,omitempty"`
+	// Pending is what it was opened with, until all of that is known to be set.
+	Pending scm.Extras `json:"pending,omitzero"`
 
 	Beside    bool `json:"beside,omitempty"` // it was opened beside a waiting major of its dependency
 	Breaking  bool `json:"breaking,omitempty"`

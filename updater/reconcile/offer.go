@@ -74,6 +74,11 @@ func release(r registryclient.Release) []string {
 // list makes nil and empty hash alike: a cached scan does not keep them apart.
 func list(items []string) []string { return append([]string{}, items...) }
 
+func (o *Offer) extras() scm.Extras {
+	u := o.Update
+	return scm.Extras{Labels: u.Labels, Reviewers: u.Reviewers, Teams: u.Teams, Assignees: u.Assignees}
+}
+
 func (o *Offer) environments() []string {
 	var names []string
 	for _, e := range o.Update.Edits {

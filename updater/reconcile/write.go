@@ -17,6 +17,7 @@ type Description struct {
 // Overhead is how many bytes of the forge's limit the marker and a notice may take.
 func (s *State) Overhead(step *Step) int {
 	marker := s.marker(step, &Description{})
+	marker.Pending = step.Offer.extras()
 	return len(marker.String()) + 1024
 }
 
@@ -37,7 +38,7 @@ func (s *State) marker(step *Step, d *Description) Marker {
 	m.Head, m.Target, m.Inputs, m.Broken = step.Head, offer.Target, offer.Inputs, step.Base.broken()
 	m.Title = digest(offer.Title)
 	m.Labels = slices.Concat(m.Labels, missing(offer.Update.Labels, m.Labels))
-	m.Frozen, m.Withdrawn = false, false
+	m.Frozen, m.Withdrawn, m.Pending = false, false, scm.Extras{}
 	if d != nil {
 		m.Breaking, m.Unready, m.Retry = d.Breaking, d.Draft, d.Retry
 	}
@@ -53,10 +54,14 @@ func (s *State) Proposal(step *Step, d *Description) scm.Proposal {
 	marker, update := s.marker(step, d), step.Offer.Update
 	marker.Draft = d.Draft
 	marker.Beside = slices.ContainsFunc(s.siblings(update.Key, step.Base.Name), s.waiting)
-	return scm.Proposal{
+	p := scm.Proposal{
 		Branch: step.Branch, Base: step.Base.Name, Title: step.Offer.Title, Body: seal("", d.Text, &marker), Draft: d.Draft,
-		Labels: update.Labels, Reviewers: update.Reviewers, Teams: update.Teams, Assignees: update.Assignees,
+		Extras: step.Offer.extras(),
 	}
+	if marker.Pending = p.Extras; !marker.Pending.IsZero() {
+		p.Interim = seal("", d.Text, &marker)
+	}
+	return p
 }
 
 // Refresh is the edit for a Rebuild or Rewrite step whose Head is set; d is nil
@@ -65,9 +70,9 @@ func (s *State) Proposal(step *Step, d *Description) scm.Proposal {
 func (s *State) Refresh(step *Step, d *Description) (edit scm.Edit, needed bool) {
 	pull, old := step.Pull, step.Pull.Marker
 	marker := s.marker(step, d)
-	edit = scm.Edit{Title: step.Offer.Title, AddLabels: missing(step.Offer.Update.Labels, old.Labels)}
-	if !pull.Marked {
-		edit.AddLabels = nil // There is no telling which ones a person removed.
+	edit = scm.Edit{Title: step.Offer.Title, Add: old.Pending}
+	if pull.Marked { // Otherwise there is no telling which labels are new.
+		edit.Add.Labels = slices.Concat(edit.Add.Labels, missing(step.Offer.Update.Labels, old.Labels))
 	}
 	if marker.Title == old.Title {
 		edit.Title = pull.Title // A person's title stays until ours has something new to say.
@@ -94,8 +99,10 @@ func (s *Step) Notice() scm.Edit {
 	}
 	marker.Frozen, marker.Withdrawn = s.Action == Freeze, s.Action == Withdraw
 	notice := "**Withdrawn by tfbump:** " + s.Reason + ". This does not decline the update."
+	var add scm.Extras
 	if marker.Frozen {
+		add, marker.Pending = marker.Pending, scm.Extras{} // No later edit would.
 		notice = "**tfbump will not update or close this pull request:** " + s.Reason + ". Merge it, or close it to decline this version."
 	}
-	return scm.Edit{Title: s.Pull.Title, Body: seal(notice, Text(s.Pull.Body), &marker)}
+	return scm.Edit{Title: s.Pull.Title, Body: seal(notice, Text(s.Pull.Body), &marker), Add: add}
 }
