@@ -18,7 +18,7 @@ import (
 
 var modelOnly = flag.Bool("model", false, "run no init, which searches for faults several times as fast")
 
-// sample is the number of cases by default, which is enough to cover all that is counted.
+// sample is the number of cases by default. From seed 1, they cover all that is counted.
 const sample = 12
 
 func setting(t *testing.T, name string, fallback int) int {
@@ -57,7 +57,7 @@ func TestEveryPullRequestInstalls(t *testing.T) {
 		"entries dropped", "merges of several", "applies", "steps left that do not fit", "constraints compared", "inits",
 	} {
 		t.Logf("%7d %s", total[what], what)
-		if total[what] == 0 && total["cases"] >= sample && !*modelOnly {
+		if total[what] == 0 && first == 1 && total["cases"] >= sample && !*modelOnly {
 			t.Errorf("the cases had no %s", what)
 		}
 	}
