@@ -46,9 +46,15 @@ func (b *batch) groupKey() Key {
 	return Key{Dep: source.Dep{Kind: KindGroup, Name: b.group}, Scope: b.scope}
 }
 
-// free reports whether no other batch's update has taken the slot along.
-func (b *batch) free(s *slot) bool {
-	return !slices.ContainsFunc(s.drafts, func(d *draft) bool { return !slices.Contains(b.drafts, d) })
+// taken reports whether another batch's update moves the slot.
+func (b *batch) taken(s *slot) bool {
+	return slices.ContainsFunc(s.drafts, func(d *draft) bool { return !slices.Contains(b.drafts, d) })
+}
+
+// free reports whether the batch may move one of its slots: no other update
+// has taken it along, and none that is made first has dropped its lock entry.
+func (b *batch) free(s *slot, sc scene) bool {
+	return !b.taken(s) && (s.entry == nil || !locked(sc.under, s.root, s.addr).IsZero())
 }
 
 // keepOpen plans a batch's open pull requests again, each in its own line.
@@ -90,7 +96,7 @@ func (p *planner) takeStep(b *batch) {
 	sc := p.scene(b)
 	var lowest *constraint.Line
 	for _, s := range b.slots {
-		if !b.free(s) || len(s.drafts) > 0 && !s.drafts[0].waiting {
+		if !b.free(s, sc) || len(s.drafts) > 0 && !s.drafts[0].waiting {
 			continue
 		}
 		if st := p.firstStep(s, sc); st.attempt != nil && (lowest == nil || st.line.Compare(*lowest) < 0) {
@@ -112,7 +118,7 @@ func (p *planner) advance(b *batch, in constraint.Line, how search) (d *draft, f
 	d = &draft{patch: newPatch(), line: in}
 	sc := p.scene(b).with(d.patch)
 	take := func(s *slot, how search) {
-		if d.has(s) || !b.free(s) {
+		if d.has(s) || !b.free(s, sc) {
 			return
 		}
 		st, known := s.steps[in]

@@ -35,7 +35,7 @@ func (p *planner) gatherSet(b *batch) (d *draft, failed bool) {
 	outer := p.scene(b)
 	sc := outer.with(d.patch)
 	for _, s := range b.slots {
-		if d.has(s) || !b.free(s) {
+		if d.has(s) || !b.free(s, sc) {
 			continue
 		}
 		if len(s.steps) == 0 {
@@ -112,7 +112,7 @@ func (p *planner) follow(b *batch, lead *slot, start *attempt, sc scene) (set *p
 		set.merge(a.patch)
 		last = next
 	}
-	if !v.fits() || p.contend(set, sc) != nil {
+	if !v.fits() || slices.ContainsFunc(set.slots, b.taken) || p.contend(set, sc) != nil {
 		return nil, bond{}, v
 	}
 	return set, why, v

@@ -65,12 +65,19 @@ func (p *planner) settleLock(c *patch, r *root, under []*patch) (errs []scan.Not
 			set(w.addr, to)
 		}
 	}
+	var entries []source.Addr
 	for _, entry := range r.Lock.Entries {
-		if res.provider(entry.Addr) != nil || locked(layers, r, entry.Addr).IsZero() {
+		entries = append(entries, entry.Addr)
+	}
+	for _, layer := range layers {
+		entries = append(entries, layer.relocked[r]...) // An entry that was only just added can go again.
+	}
+	for _, addr := range entries {
+		if res.provider(addr) != nil || locked(layers, r, addr).IsZero() {
 			continue
 		}
-		if _, unused := p.lockDemands(r, entry.Addr, layers); unused && (base.provider(entry.Addr) != nil || repairable(entry.Addr)) {
-			set(entry.Addr, release{})
+		if _, unused := p.lockDemands(r, addr, layers); unused && (base.provider(addr) != nil || r.Lock.Find(addr) == nil || repairable(addr)) {
+			set(addr, release{})
 		}
 	}
 	return errs

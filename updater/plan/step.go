@@ -84,6 +84,9 @@ func (p *planner) walk(s *slot, l line, sc scene, how search) step {
 			continue
 		case a.empty():
 			return st
+		case !how.firstOnly && slices.ContainsFunc(a.slots, s.batch.taken):
+			pass(r, "it shares a pin with a root whose own update goes first")
+			continue
 		}
 		if tried++; tried > maxDownloads && s.dep.Kind == source.KindModule {
 			st.held.Reason += fmt.Sprintf(" (only the newest %d releases of %s were tried)", maxDownloads, l.Line)
