@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	sdk "code.gitea.io/sdk/gitea"
 
@@ -15,17 +16,24 @@ import (
 // List costs two requests a repository. Nothing in Gitea's listing shows for
 // sure that one is unchanged.
 func (f *forge) List(ctx context.Context, sel scm.Selection) ([]*scm.Repo, error) {
-	bot, err := f.whoami(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return sel.List(ctx, scm.Catalog{
+	// Only the pull requests need the answer, so it is asked beside the repositories.
+	whoami := sync.OnceValues(func() (*sdk.User, error) { return f.whoami(ctx) })
+	go func() { _, _ = whoami() }()
+	repos, err := sel.List(ctx, scm.Catalog{
 		Owner: f.owned,
 		Named: f.named,
 		Complete: func(ctx context.Context, repo *scm.Repo) error {
+			bot, err := whoami()
+			if err != nil {
+				return err
+			}
 			return f.complete(ctx, repo, bot, sel.Bases)
 		},
 	})
+	if _, err := whoami(); err != nil {
+		return nil, err
+	}
+	return repos, err
 }
 
 func (f *forge) owned(ctx context.Context, owner string) (repos []*scm.Repo, err error) {
