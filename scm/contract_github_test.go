@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -50,12 +51,12 @@ func TestGitHubAppSignsAndRenewsItsTokens(t *testing.T) {
 	equal(t, "committer", g.Log(name, "tfbump/a")[0].Committer.Name, "GitHub")
 
 	for fault := scmtest.DropBefore; fault < scmtest.FaultsCount; fault++ {
-		repo, met := b.repo(name), false
+		repo := b.repo(name)
+		var met atomic.Bool
 		g.SetHook(func(r scmtest.Request) scmtest.Fault {
-			if met || !bytes.Contains(r.Body, []byte("updateRefs")) {
+			if !bytes.Contains(r.Body, []byte("updateRefs")) || met.Swap(true) {
 				return scmtest.NoFault
 			}
-			met = true
 			return fault
 		})
 		result := b.publish(repo, b.change(repo, "tfbump/a", fmt.Sprint(fault)))[0]

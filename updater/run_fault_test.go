@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -45,9 +47,10 @@ func TestRunFinishesWhatAKilledRunBegan(t *testing.T) {
 
 // failFrom makes the forge fail every write from the first whose path has a part.
 func (s *stage) failFrom(part string) {
-	failing := false
+	var failing atomic.Bool
 	s.SetHook(func(r scmtest.Request) scmtest.Fault {
-		if failing = failing || r.Write && strings.Contains(r.Path, part); failing && r.Write {
+		if r.Write && (failing.Load() || strings.Contains(r.Path, part)) {
+			failing.Store(true)
 			return scmtest.FailBefore
 		}
 		return scmtest.NoFault
@@ -95,15 +98,15 @@ func TestRunSpendsAWriteOnlyForLabelsAndPeople(t *testing.T) {
 	}{{"net", "", 1}, {"db", "rules: [{match: {names: [acme/db/aws]}, labels: [deps]}]\n", 3}} {
 		s.config = step.config
 		s.release(step.module, "1.1.0")
-		writes := 0
+		var writes atomic.Int64
 		s.SetHook(func(r scmtest.Request) scmtest.Fault {
 			if r.Write && !r.Git {
-				writes++
+				writes.Add(1)
 			}
 			return scmtest.NoFault
 		})
-		if s.try(updater.RunOptions{}); writes != step.writes {
-			t.Errorf("%s took %d writes, want %d", step.module, writes, step.writes)
+		if s.try(updater.RunOptions{}); int(writes.Load()) != step.writes {
+			t.Errorf("%s took %d writes, want %d", step.module, writes.Load(), step.writes)
 		}
 	}
 	s.idle("db 1.1.0 unchanged", "net 1.1.0 unchanged")
@@ -415,9 +418,10 @@ func TestRunStopsWithoutWaitingForARead(t *testing.T) {
 	s := onOneStage(t)
 	stop, release := make(chan struct{}), make(chan struct{})
 	defer close(release)
+	stopOnce := sync.OnceFunc(func() { close(stop) })
 	s.SetHook(func(r scmtest.Request) scmtest.Fault {
 		if r.Git {
-			close(stop)
+			stopOnce()
 			<-release
 			return scmtest.DropBefore
 		}

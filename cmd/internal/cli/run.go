@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -116,10 +117,17 @@ func (a *app) runFleet(ctx context.Context, cfg *config.Config, opts updater.Run
 	if !opts.DryRun {
 		work, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		defer cancel()
-		defer context.AfterFunc(ctx, func() {
+		windDown := sync.OnceFunc(func() {
 			a.note("Finishing the writes in flight. Interrupt again to stop at once.")
 			time.AfterFunc(grace, cancel)
-		})()
+		})
+		defer context.AfterFunc(ctx, windDown)()
+		// A run that stops at once must not overtake the note.
+		defer func(signalled context.Context) {
+			if signalled.Err() != nil {
+				windDown()
+			}
+		}(ctx)
 		opts.Stop, ctx = ctx.Done(), work
 	}
 	defer a.progress.Start("Listing repositories")()
